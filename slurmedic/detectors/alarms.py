@@ -43,7 +43,7 @@ def stall(
         return []
     raised.hang, raised.ended = True, actionable
     if actionable and not explained:
-        state.baseline.learn_stall(state.tracker.last_step)
+        state.note_stall()
     if phase is TrainingPhase.OUTPUT or not state.shows_progress:
         summary = f"No output for {duration(idle)}"
     else:

@@ -72,6 +72,6 @@ class TimingBaseline:
         self.stalls = self.stalls + 1 if step == self.stalled_step else 1
         self.stalled_step = step
 
-    def limit_factor(self, step: int | None) -> int:
+    def limit_factor(self, step: int | None, *, without: int = 0) -> int:
         """Falling silent at the same step again is more likely a long evaluation than a second hang."""
-        return 1 << min(self.stalls, 10) if step == self.stalled_step else 1
+        return 1 << min(max(self.stalls - without, 0), 10) if step == self.stalled_step else 1

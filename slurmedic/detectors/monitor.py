@@ -334,7 +334,7 @@ class Monitor:
 
     def note_stall(self) -> None:
         """This silence is taken for a hang, with no fault to explain it."""
-        self._state.baseline.learn_stall(self._state.tracker.last_step)
+        self._state.note_stall()
 
     def quiet(self, now: float) -> bool:
         """Unusually silent for this job, though it may be far from an alarm."""

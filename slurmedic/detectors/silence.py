@@ -54,6 +54,8 @@ class Silence:
     longest_between_output: float = 0
     worked_at: float | None = None
     """The last sign of life that no side process could have given, if other output has followed it."""
+    stalls: int = 0
+    """How many of the baseline's are this launch's. They lengthen only the next one's limits."""
 
     def without_work(self, now: float) -> float:
         return now - (self.since if self.worked_at is None else self.worked_at)
@@ -113,6 +115,6 @@ class Silence:
         allowance = 2 * max(0, max(longest, baseline.outlived) - _SHORT_PAUSE)
         unmeasured = phase in (TrainingPhase.STARTUP, TrainingPhase.WIND_DOWN)
         restart = max(2 * alarm if unmeasured else alarm, settings.restart_after + allowance)
-        limit_factor = baseline.limit_factor(step)
+        limit_factor = baseline.limit_factor(step, without=self.stalls)
         other_output = max(generous, 2 * alarm, PAUSES_TO_ALARM * baseline.longest_other_work)
         return SilenceLimits(alarm * limit_factor, restart * limit_factor, other_output * limit_factor)

@@ -201,6 +201,10 @@ class DetectorState:
         silence.since = now
         raised.hang = raised.ended = False
 
+    def note_stall(self) -> None:
+        self.baseline.learn_stall(self.tracker.last_step)
+        self.silence.stalls += 1
+
     def start_again(self, now: float, *, proven: bool) -> None:
         """Only proof ends the launch, and with it what its errors mean for the next."""
         if proven and self.errors.evidence:
@@ -218,6 +222,7 @@ class DetectorState:
         )
         self.errors.clear()
         self.raised, self.speed, self.loss = Raised(), Speed(), LossStreak()
+        self.silence.stalls = 0
         self._begin_again(now)
 
     def dismiss_errors(self) -> None:

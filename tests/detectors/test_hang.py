@@ -117,6 +117,14 @@ def test_a_second_silence_at_the_same_step_gets_twice_as_long():
     assert Job(baseline=first.monitor.baseline()).train(30).then(2000) == hang(600, 660)
 
 
+def test_a_silence_that_the_job_outlived_does_not_double_its_own_limits():
+    job = Job(hang={"startup_timeout": 300}).train(20)
+    job.monitor.start_again(job.now, proven=False)
+    assert job.then(900) == hang(300, 660)
+    job.monitor.start_again(job.now, proven=False)
+    assert job.then(2000) == hang(300, 660)
+
+
 def test_a_checkpoint_cycle_carries_to_the_next_attempt():
     rhythm = Job().train(20).save(5).monitor.baseline()
     assert Job(baseline=rhythm).wait(900).train(20).then(150) == [("hang", 120, False)]
