@@ -28,6 +28,8 @@ def finished_first(evidence: AttemptEvidence, root: RootCause | None) -> bool:
     bare_crash = root is not None and root.category is Category.PROCESS_CRASH
     if _reached_total(trainer) and (saved or may_be_at_exit or (bare_crash and not unsaved)):
         return True
+    if may_be_at_exit and _saved_at_its_end(trainer, crashed=root is not None):
+        return True
     for stream, attempt in enumerate(evidence.attempts):
         if (said := attempt.announced_end) is None:
             continue
@@ -72,6 +74,23 @@ def stopped_on_request(evidence: AttemptEvidence, root: RootCause | None) -> boo
         if failure.stream != stream and root.match.exit_kind is ExitKind.EXITED:
             return True
     return False
+
+
+def _saved_at_its_end(trainer: AttemptLog, *, crashed: bool) -> bool:
+    """Whether a save followed a step that may be the last one printed, as 90 of 100 is when counted from 0.
+
+    A `finally` block saves a "final" model too, but it does not run before a process dies of a signal.
+    """
+    tracker = trainer.tracker
+    if not tracker.certain or tracker.last_step is None or trainer.has_epochs_left:
+        return False
+    if not tracker.total_steps:
+        return crashed and trainer.saved_final
+    if tracker.total_steps - tracker.last_step > trainer.stride:
+        return False
+    return trainer.saved_final or (
+        tracker.first_step == 0 and tracker.last_checkpoint_step == tracker.last_step
+    )
 
 
 def _reached_total(trainer: AttemptLog) -> bool:

@@ -13,6 +13,7 @@ from tests.simulation.world import BUG, ECC
 KILLED = "srun: error: {node}: task 0: Killed\n"
 SEGFAULT = "srun: error: {node}: task 0: Segmentation fault (core dumped)\n"
 DONE = "[after training is done] datetime: 2026-03-04 18:32:27\n"
+FINAL = "Saved final model to out/model.pt\n"
 SAVE_AND_STOP = saved(20) + "[exiting program after 230.4 minutes] datetime: 2026-03-04 18:32:27\n"
 STEP_CANCELLED = "slurmstepd: error: *** STEP 1.0 ON {node} CANCELLED AT 2026-03-04T10:33:54 ***\n"
 JOB_CANCELLED = "slurmstepd: error: *** JOB 1 ON {node} CANCELLED AT 2026-03-04T10:33:54 ***\n"
@@ -249,8 +250,12 @@ def test_a_dependent_that_starts_just_as_its_parent_is_requeued_is_named(sim):
         (139, steps(1, 20) + SAVE_AND_STOP + SEGFAULT),
         (23, of_1000(1, 20) + "Time limit reached. Elapsed time is 0:00:24. Signaling Trainer to stop.\n"),
         (1, of_1000(1, 20) + saved(20) + "Stop requested by user, exiting.\n"),
+        (139, of_1000(0, 990, 10) + "Saved model\n" + SEGFAULT),
+        (1, of_1000(0, 990, 10) + saved(990)),
+        (139, of_1000(500, 990, 10) + FINAL + SEGFAULT),
+        (139, of_unknown(1, 20) + "Checkpoint saved: out/model_final.pt\n" + SEGFAULT),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_failure_after_training_has_finished_is_only_a_notice(sim, code, log):
     sim.start()
@@ -277,6 +282,25 @@ def test_a_failure_with_work_left_is_restarted(sim, comment, log):
     sim.start()
 
     sim.runs(run(sim, 1, log, comment=comment).job_id, attempt=1)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        of_1000(0, 990, 10) + SEGFAULT,
+        of_1000(0, 980, 10) + FINAL + SEGFAULT,
+        of_1000(10, 990, 10) + saved(990) + SEGFAULT,
+        of_1000(0, 990, 10) + FINAL + ECC,
+        of_1000(0, 990, 10) + saved(990) + KILLED,
+        of_unknown(1, 20) + "Saved checkpoint runs/final/20.pt\n" + SEGFAULT,
+        of_unknown(1, 20) + FINAL + of_unknown(21, 30) + SEGFAULT,
+    ],
+    ids=["no save", "steps left", "from one", "finally", "killed", "a directory", "went on"],
+)
+def test_so_is_one_whose_last_save_may_not_be_trainings_end(sim, log):
+    sim.start()
+
+    sim.runs(run(sim, 1, log).job_id, attempt=1)
 
 
 @pytest.mark.parametrize(
