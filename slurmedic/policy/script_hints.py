@@ -76,6 +76,8 @@ class ScriptEnd:
     """It sends output to a file, so what it prints may be this training's."""
     status_reaches_slurm: bool = False
     """Each launch is an srun, with no shell inside that could hide a failure."""
+    hides_step_errors: bool = False
+    """What srun says of a task that has failed may not reach the log."""
     kill_reports: tuple[str, ...] = ()
     """The words for what it does to a step in the background, after one in the foreground."""
     helpers_report: bool = False
@@ -102,6 +104,7 @@ def script_end(script: str) -> ScriptEnd:
             if line not in after and not line.startswith("echo")
         ),
         status_reaches_slurm=launches == steps and not any(map(_WRAPS.search, steps)),
+        hides_step_errors=any(re.search(r"[2&]>(?!&1)|\|&|2>&1\s*\|", line) for line in commands),
         kill_reports=tuple(reports) if helpers and last not in helpers else (),
         helpers_report=not any("$!" in line for line in commands)
         and not any(re.search(r"[2&]>|--error|--output", re.sub("'.*?'", "", line)) for line in helpers),

@@ -20,7 +20,7 @@ from slurmedic.controller.jobs.job import JobRuntime
 from slurmedic.controller.jobs.lifecycle import Lifecycle
 from slurmedic.controller.jobs.scripts import Scripts
 from slurmedic.logtext.lines import clean, split_prefix
-from slurmedic.logtext.slurm_lines import is_batch_shells
+from slurmedic.logtext.slurm_lines import is_batch_shells, task_exit
 from slurmedic.model import Category, Diagnosis, JobStep
 from slurmedic.policy.closing_lines import killed_a_helper, were_printed
 from slurmedic.policy.confirmation import Finding, Stall, is_another_runs, judge, remains_of
@@ -105,7 +105,11 @@ class AlarmConfirmer:
         errors = [clean(output[start:].partition(b"\n")[0]) for start in starts]
         if killed_a_helper(errors, found, progress, script):
             return True
-        return were_printed(errors, progress, script) and await self._steps_succeeded(runtime)
+        if not were_printed(errors, progress, script):
+            return False
+        # Had training's step failed, srun would have said so. Slurm's status may be of any earlier step.
+        reports_an_exit = any(map(task_exit, (*errors, *tracker.monitor.launches.current.slurm_lines)))
+        return not (reports_an_exit or script.hides_step_errors) or await self._steps_succeeded(runtime)
 
     async def _steps_succeeded(self, runtime: JobRuntime) -> bool:
         if hasattr(self._scheduler, "steps_succeeded"):

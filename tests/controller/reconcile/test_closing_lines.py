@@ -18,11 +18,13 @@ FINISHED = {
     "an srun's error, and no step failed": ("srun train\n" + GREP, ECC, True),
     "a program's summary": ("srun train\npython summarise.py\n", ECC, True),
     "a printed error, and no step failed": ("srun train\n" + GREP, RAISED, True),
+    "a printed error, and an earlier step failed": ("srun check\nsrun train\n" + GREP, RAISED, False),
     "its server's task is killed": (SERVED, KILLED, False),
     "its server's srun is killed": (BY_PID, SRUN_KILLED, False),
 }
 FAILED = {
     "a step failed": ("srun train\n" + GREP, ECC, False),
+    "srun's errors are dropped": ("srun train 2>/dev/null\n" + GREP, RAISED, False),
     "its own log": ("srun train > own.log 2>&1\ntail own.log\n", ECC, False),
     "its own log, in no step": ("python train.py &> own.log\ncat own.log\n", RAISED, True),
     "a shell hides the status": ("srun bash run.sh\n" + GREP, RAISED, True),
