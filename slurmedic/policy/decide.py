@@ -30,6 +30,7 @@ from slurmedic.policy.cause import FAILED_LAUNCH, NO_SLOW_NODE, OWN_SIGNAL, may_
 from slurmedic.policy.completion import may_have_finished, only_later_command_failed, trained_to_the_end
 from slurmedic.policy.exclusions import Exclusions, choose_exclusions, has_exclusions, with_blamed_spares
 from slurmedic.policy.stage_out import AfterTraining
+from slurmedic.policy.start_checks import REFUSED
 from slurmedic.policy.succession import CompetingJobs
 from slurmedic.text import duration, plural
 
@@ -222,6 +223,8 @@ def _scripts_own_doing(situation: Situation) -> _Refusal | None:
     tracked, diagnosis, script = situation.tracked, situation.diagnosis, situation.script
     if situation.relaunch or _continues_after_success(situation):
         return None
+    if diagnosis.signature == REFUSED:
+        return _Refusal("start-check", "its script refused to start")
     attempt = situation.attempts[-1]
     if only_later_command_failed(tracked.job, diagnosis, attempt.progress, script):
         return _Refusal(

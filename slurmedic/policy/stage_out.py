@@ -12,6 +12,7 @@ from typing import NamedTuple
 from slurmedic.model import JobStep
 from slurmedic.model.launchers import TASK_LAUNCHERS
 from slurmedic.model.probes import ProcessActivity
+from slurmedic.policy.start_checks import StartCheck
 
 COPY_PROGRAM = re.compile(
     r"cp|mv|dd|rsync|tar|zip|gzip|pigz|zstd|scp|sftp|sgather|rclone|aws|s5cmd|s3cmd|gsutil|gcloud|azcopy"
@@ -45,6 +46,7 @@ class AfterTraining:
     """A later command can fail it, and none says `exit`. Training's own failure would have been printed."""
     hides_a_kill: bool = False
     """Training has no launcher and loses its status in a pipe, where the shell does not report a signal."""
+    start_checks: tuple[StartCheck, ...] = ()
 
     def is_copy(self, step: JobStep) -> bool:
         return step.name in self.copy_steps or bool(COPY_PROGRAM.fullmatch(step.name))

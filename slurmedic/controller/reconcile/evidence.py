@@ -19,10 +19,12 @@ from slurmedic.controller.jobs.supervisors import Supervisors
 from slurmedic.controller.reconcile.advisor import Surroundings
 from slurmedic.controller.reconcile.writer import TransitionWriter
 from slurmedic.errors import SlurmedicError
-from slurmedic.model import Diagnosis, JobState
+from slurmedic.model import Diagnosis, Job, JobState
 from slurmedic.policy import notices
+from slurmedic.policy.cause import shows_only_in_exit_code
 from slurmedic.policy.completion import LastError, hidden_failure
 from slurmedic.policy.stage_out import AfterTraining
+from slurmedic.policy.start_checks import with_refusal
 from slurmedic.text import printable
 
 MAX_TRIES = 5
@@ -83,6 +85,15 @@ class EvidenceGatherer:
 
     async def after_training(self, runtime: JobRuntime) -> AfterTraining:
         return after_training(await self.script(runtime))
+
+    async def with_refusal(
+        self, runtime: JobRuntime, tracker: AttemptTracker, job: Job, cause: Diagnosis
+    ) -> Diagnosis:
+        """`job` is as it ended, or as it would have with its launch."""
+        if not shows_only_in_exit_code(job, cause):
+            return cause
+        checks = (await self.after_training(runtime)).start_checks
+        return with_refusal(cause, job, tracker.attempt, checks, tracker.last_lines)
 
     async def hidden_failure(
         self, runtime: JobRuntime, tracker: AttemptTracker, found: Diagnosis | None

@@ -197,7 +197,8 @@ class JobReconciler:
         else:
             found, hidden = await self._diagnose_end(runtime, tracker)
             script = await self._evidence.script(runtime) if job.exit_signal else ""
-            cause = Cause(cause_of_end(job, found, wrote_output=tracker.seen.wrote_output, script=script))
+            found = cause_of_end(job, found, wrote_output=tracker.seen.wrote_output, script=script)
+            cause = Cause(await self._evidence.with_refusal(runtime, tracker, job, found))
         if hidden:
             runtime.update(replace(runtime.tracked, hidden_failure_in=job.attempt))
         around, continues = Surroundings(), hidden or runtime.tracked.options.continue_on_success

@@ -158,6 +158,7 @@ class SupervisedLaunches:
                 tracker.unsaved, found = True, None
         else:
             found = cause_of_launch_end(runtime.job, report, found)
+            found = await evidence.with_refusal(runtime, tracker, ended, found)
         if found and lacks_its_gpu(found):
             finding = await self._probing.find_broken_gpu(runtime, tracker)
             found = with_probe(found, finding, report.nodes, self._context.catalogue)

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from slurmedic.adapters.logs.discovery.script import is_utility, own_options
 from slurmedic.adapters.logs.discovery.shell import Command, commands
+from slurmedic.adapters.logs.discovery.start_checks import start_checks
 from slurmedic.adapters.scheduler.scripts import directives
 from slurmedic.agent.supervisor.batch_script import original
 from slurmedic.model.launchers import LAUNCHERS
@@ -69,6 +70,7 @@ def _parsed(script: str) -> AfterTraining:
         killed_after=_killed_after(training),
         can_fail_later=trainings == 1 and _can_fail_later(training, listed[place + 1 :]),
         hides_a_kill=not launches and StatusLoss.PIPE in training.status_losses,
+        start_checks=tuple(start_checks(listed[: place + 1])),
     )
 
 

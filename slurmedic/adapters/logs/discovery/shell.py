@@ -117,7 +117,7 @@ class _Scope:
 
 
 def commands(script: str, read: FileReader) -> list[Command]:
-    """An assignment is listed as `declare NAME VALUE`.
+    """An assignment is listed as `declare NAME VALUE`, and a test as `[` and its operands.
 
     `read` gives the text of a script that this one runs or sources, or None.
     """
@@ -163,6 +163,10 @@ class _Walk:
             self._command(node, scope, [*node.children_by_field_name("redirect"), *trailing])
         elif node.type == "variable_assignment":
             self._assign(node, scope)
+        elif node.type == "test_command":
+            self._block(node, scope)
+            words = ("[", *self._words(list(_operands(node)), scope))
+            self.commands.append(Command(words, scope.variables["PWD"], (), in_launch=scope.in_launch))
         elif node.type == "function_definition":
             if body := node.child_by_field_name("body"):
                 self.functions[_text(node.child_by_field_name("name"))] = body
@@ -292,7 +296,7 @@ class _Walk:
         if self.nodes_left < 0 or scope.depth > _MAX_DEPTH:
             return UNKNOWN
         match node.type:
-            case "word" | "number":
+            case "word" | "number" | "test_operator":
                 return re.sub(r"\\(.)", r"\1", re.sub(r"^~(?=/|$)", HOME, _text(node)))
             case "raw_string":
                 return _text(node)[1:-1]
@@ -360,6 +364,15 @@ class _Walk:
             case ["basename", path]:
                 return posixpath.basename(path)
         return UNKNOWN
+
+
+def _operands(test: Node) -> Iterator[Node]:
+    left = test.named_children[::-1]
+    while left:
+        if (node := left.pop()).type in ("unary_expression", "binary_expression"):
+            left += node.named_children[::-1]
+        else:
+            yield node
 
 
 def _are_unknown(values: Sequence[str]) -> bool:
