@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from slurmedic.model import Advice, Anomaly, AnomalyKind, Category, Diagnosis, Evidence, Job, JobState
-from slurmedic.policy.script_hints import signals_itself
+from slurmedic.policy.script_hints import NO_HINTS, ScriptHints
 from slurmedic.text import sentence
 
 FAILED_LAUNCH = "failed-launch"
@@ -53,7 +53,12 @@ def without_attribution(log: Diagnosis) -> Diagnosis:
 
 
 def cause_of_end(
-    job: Job, log: Diagnosis | None, *, wrote_output: bool, shown_by: str = "Slurm", script: str = ""
+    job: Job,
+    log: Diagnosis | None,
+    *,
+    wrote_output: bool,
+    shown_by: str = "Slurm",
+    script: ScriptHints = NO_HINTS,
 ) -> Diagnosis:
     """Why an attempt ended. `log` is None when the log could not be read."""
     found = log or Diagnosis(Category.NONE, confidence=0.3)
@@ -181,15 +186,15 @@ def _killed_itself(job: Job, log: Diagnosis | None) -> bool:
     return log.after_training or log.category is not Category.NONE
 
 
-def _only_cleaned_up(job: Job, log: Diagnosis, script: str) -> bool:
+def _only_cleaned_up(job: Job, log: Diagnosis, script: ScriptHints) -> bool:
     """Whether the script has signalled its own processes, which hides its exit status, and nothing failed."""
     if job.exit_signal != signal.SIGTERM or log.category not in _ONLY_STOPPED:
         return False
     if any("." not in cancelled for cancelled in log.cancelled_in_slurm):
         return False
     if log.interrupted:  # The end of a helper's step reads like a cancel.
-        return log.after_training and signals_itself(script)
-    return log.after_training or signals_itself(script)
+        return log.after_training and script.signals_itself
+    return log.after_training or script.signals_itself
 
 
 def _ended_at_once(job: Job) -> bool:

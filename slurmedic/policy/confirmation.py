@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from slurmedic.logtext.slurm_lines import ends_job, job_number, task_exit
 from slurmedic.model import Job, JobStep, Launch
-from slurmedic.policy.script_hints import has_only_side_steps, launches_in_background, prints_a_log
+from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.policy.stage_out import AfterTraining, Remains
 
 # A step is named after its program. These watch the training, and are never it.
@@ -54,7 +54,7 @@ class Stall:
 
 
 def judge(
-    stall: Stall, steps: Sequence[JobStep] | None, script: str, now: float, *, unanswered: bool
+    stall: Stall, steps: Sequence[JobStep] | None, script: ScriptHints, now: float, *, unanswered: bool
 ) -> Finding:
     """`steps` is None where the scheduler cannot list them, or was asked and left that `unanswered`."""
     exited_on = {exit.node for exit in map(task_exit, stall.slurm_lines) if exit}
@@ -66,7 +66,7 @@ def judge(
     old = [step for step in working if step.started_at < stall.since and len(step.nodes) >= len(exited_on)]
     new = [step for step in working if step.started_at >= stall.since]
     nothing_lost = not exited_on and all(step.intact is not False for step in old)
-    trains_in_a_step = bool(old or unanswered) and not has_only_side_steps(script)
+    trains_in_a_step = bool(old or unanswered) and not script.has_only_side_steps
     if nothing_lost and (
         stall.ranks_run_on
         or ((stall.only_outside_steps or stall.anonymous) and trains_in_a_step)
@@ -79,37 +79,37 @@ def judge(
         return Finding.STANDS
     if new:
         return Finding.NEW_STEP
-    if old or (exited_on and not stall.node_is_faulty and (unanswered or has_only_side_steps(script))):
+    if old or (exited_on and not stall.node_is_faulty and (unanswered or script.has_only_side_steps)):
         return Finding.SIDE_STEP
     return Finding.SCRIPT_WENT_ON if stall.output_followed else Finding.STANDS
 
 
 def remains_of(
-    stall: Stall, steps: Sequence[JobStep] | None, script: str, after: AfterTraining, now: float
+    stall: Stall, steps: Sequence[JobStep] | None, script: ScriptHints, after: AfterTraining, now: float
 ) -> Remains:
     exited_on = {exit.node for exit in map(task_exit, stall.slurm_lines) if exit}
     working = [step for step in steps or () if step.name not in _MONITORS]
     new = [step for step in working if step.started_at >= stall.since]
-    may_train = not (exited_on or has_only_side_steps(script))
+    may_train = not (exited_on or script.has_only_side_steps)
     in_training = any(may_train or step.intact is False for step in working if step not in new)
     has_gone = after.trains_in_a_step and steps is not None and new == working
     return Remains(now - stall.since, after, new, in_training, has_gone)
 
 
-def is_another_runs(slurm_lines: Sequence[str], job: Job, script: str) -> bool:
+def is_another_runs(slurm_lines: Sequence[str], job: Job, script: ScriptHints) -> bool:
     """For the steps and errors that open a running job's log, if they all came at once."""
     own = {None, job.array_id or job.job_id, *(str(part.number) for part in job.placements)}
     return (
         any(job_number(line) not in own or ends_job(line) for line in slurm_lines)
         or any(exit.node not in job.nodes for exit in map(task_exit, slurm_lines) if exit)
-        or prints_a_log(script)
+        or script.prints_a_log
     )
 
 
-def failure_beside(launches: Sequence[Launch], script: str) -> str:
+def failure_beside(launches: Sequence[Launch], script: ScriptHints) -> str:
     """What to tell of a job that stays once a training is over. One log cannot tell two trainings apart."""
     cause = next((each.diagnosis for each in reversed(launches[:-1]) if each.diagnosis), None)
-    if cause is None or not launches_in_background(script):
+    if cause is None or not script.launches_in_background:
         return ""
     return (
         "If its script runs trainings side by side, one of them has failed and is unfinished, "

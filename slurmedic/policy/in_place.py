@@ -22,7 +22,7 @@ from slurmedic.model import (
 )
 from slurmedic.policy.cause import cause_of_end
 from slurmedic.policy.completion import may_be_done
-from slurmedic.policy.script_hints import ends_a_helper
+from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.text import duration
 
 _MIN_SECONDS_LEFT, _ENOUGH_SECONDS_LEFT = 60, 300
@@ -65,7 +65,7 @@ def cause_of_launch_end(job: Job, report: Report, log: Diagnosis | None) -> Diag
 
 
 def only_helpers_failed(
-    report: Report, found: Diagnosis, progress: Progress, moved_at: float | None, script: str
+    report: Report, found: Diagnosis, progress: Progress, moved_at: float | None, script: ScriptHints
 ) -> bool:
     """Whether a script that exited 0 has killed its helpers' steps after training's had succeeded.
 
@@ -74,7 +74,7 @@ def only_helpers_failed(
     if report.succeeded_at is None or not may_be_done(progress):
         return False
     was_training = (moved_at or 0) <= report.succeeded_at + _CLOCK_SLACK
-    return was_training and found.category is Category.PROCESS_CRASH and ends_a_helper(script)
+    return was_training and found.category is Category.PROCESS_CRASH and script.ends_a_helper
 
 
 def is_under_way(plan: Plan, supervision: Supervision | None) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from slurmedic.adapters.logs.discovery.after_training import after_training
+from slurmedic.adapters.logs.discovery.hints import script_hints
 from slurmedic.adapters.scheduler.protocol import (
     SchedulerError,
     SchedulerReader,
@@ -13,7 +14,6 @@ from slurmedic.adapters.scheduler.protocol import (
     StepLister,
     StepStatusReader,
 )
-from slurmedic.agent.supervisor.batch_script import original
 from slurmedic.controller.context import Context, log
 from slurmedic.controller.jobs.attempt import AttemptTracker
 from slurmedic.controller.jobs.job import JobRuntime
@@ -24,7 +24,6 @@ from slurmedic.logtext.slurm_lines import is_batch_shells, task_exit
 from slurmedic.model import Category, Diagnosis, JobStep
 from slurmedic.policy.closing_lines import killed_a_helper, were_printed
 from slurmedic.policy.confirmation import Finding, Stall, is_another_runs, judge, remains_of
-from slurmedic.policy.script_hints import script_end
 from slurmedic.policy.stage_out import Remains
 from slurmedic.signatures.weight import only_quotes
 from slurmedic.text import printable
@@ -59,7 +58,7 @@ class AlarmConfirmer:
         if steps and monitor.has_errors:  # A step that copies files has not taken training's place.
             after = after_training(script)
             steps = [step for step in steps if not after.is_copy(step)]
-        finding = judge(stall, steps, script, self._context.clock.wall(), unanswered=unanswered)
+        finding = judge(stall, steps, script_hints(script), self._context.clock.wall(), unanswered=unanswered)
         if finding in (Finding.SIDE_STEP, Finding.NO_FAILURE):
             monitor.dismiss_errors(hang_was_told=tracker.lifecycle is not Lifecycle.RUNNING)
         elif finding is Finding.STANDS or monitor.launches.loop.reported:
@@ -82,14 +81,14 @@ class AlarmConfirmer:
                 steps = await self._steps(runtime)
         if after.has_work and tracker.monitor.launches.current.last_step is None and not stall.slurm_lines:
             stall = replace(stall, since=stall.since - self._read_delay)
-        return remains_of(stall, steps, script, after, self._context.clock.wall())
+        return remains_of(stall, steps, script_hints(script), after, self._context.clock.wall())
 
     async def disown_printed_log(self, runtime: JobRuntime, tracker: AttemptTracker) -> bool:
         """Have the detectors forget the log's opening if it is another run's. Returns whether it is."""
         launches = tracker.monitor.launches
         if not launches.oldest.may_be_a_printed_log:
             return False
-        script = await self._scripts.text(runtime) or ""
+        script = script_hints(await self._scripts.text(runtime) or "")
         first = launches.oldest
         if not (first.may_be_a_printed_log and is_another_runs(first.slurm_lines, tracker.seen.job, script)):
             return False
@@ -99,7 +98,7 @@ class AlarmConfirmer:
 
     async def is_scripts_doing(self, runtime: JobRuntime, tracker: AttemptTracker, found: Diagnosis) -> bool:
         """For the errors that end the log of a job that exited 0."""
-        script = script_end(original(await self._scripts.text(runtime) or ""))
+        script = script_hints(await self._scripts.text(runtime) or "").end
         output, progress = tracker.monitor.launches.current.output, tracker.attempt.progress
         starts = (error.offset for error in self._context.catalogue.errors_in(output))
         errors = [clean(output[start:].partition(b"\n")[0]) for start in starts]

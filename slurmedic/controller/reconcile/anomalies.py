@@ -207,4 +207,4 @@ class AnomalyResponder:
         await self._commit(runtime, tracker, transitions.AlarmRaised(anomaly, diagnosis))
 
     async def _failure_beside(self, runtime: JobRuntime, tracker: AttemptTracker) -> str:
-        return failure_beside(tracker.attempt.launches, await self._evidence.script(runtime))
+        return failure_beside(tracker.attempt.launches, await self._evidence.hints(runtime))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Awaitable
 
 from slurmedic.adapters.logs.discovery.after_training import after_training
+from slurmedic.adapters.logs.discovery.hints import script_hints
 from slurmedic.adapters.logs.protocol import LogUnavailable
 from slurmedic.controller.context import Context, log
 from slurmedic.controller.diagnosis.logs import LogDiagnoser
@@ -23,6 +24,7 @@ from slurmedic.model import Diagnosis, Job, JobState
 from slurmedic.policy import notices
 from slurmedic.policy.cause import shows_only_in_exit_code
 from slurmedic.policy.completion import LastError, hidden_failure
+from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.policy.start_checks import with_refusal
 from slurmedic.text import printable
@@ -85,6 +87,9 @@ class EvidenceGatherer:
 
     async def after_training(self, runtime: JobRuntime) -> AfterTraining:
         return after_training(await self.script(runtime))
+
+    async def hints(self, runtime: JobRuntime) -> ScriptHints:
+        return script_hints(await self.script(runtime))
 
     async def with_refusal(
         self, runtime: JobRuntime, tracker: AttemptTracker, job: Job, cause: Diagnosis

@@ -40,6 +40,7 @@ from slurmedic.model import (
 from slurmedic.policy import notices
 from slurmedic.policy.cause import cause_of_end, cause_of_launch, cause_of_requeue, slowness_behind
 from slurmedic.policy.completion import is_short_of_total
+from slurmedic.policy.script_hints import NO_HINTS
 from slurmedic.store import attempts
 from slurmedic.store.advice import RESTART_SLOT, advice_in_slot
 
@@ -196,7 +197,7 @@ class JobReconciler:
             cause, hidden = planned, job.state is JobState.COMPLETED
         else:
             found, hidden = await self._diagnose_end(runtime, tracker)
-            script = await self._evidence.script(runtime) if job.exit_signal else ""
+            script = await self._evidence.hints(runtime) if job.exit_signal else NO_HINTS
             found = cause_of_end(job, found, wrote_output=tracker.seen.wrote_output, script=script)
             cause = Cause(await self._evidence.with_refusal(runtime, tracker, job, found))
         if hidden:

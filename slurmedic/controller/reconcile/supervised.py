@@ -151,9 +151,10 @@ class SupervisedLaunches:
         found = await evidence.required(runtime, evidence.logs.diagnose(runtime.tracked, tracker))
         if report.status == 0 and not report.dead:
             found = await evidence.hidden_failure(runtime, tracker, found)
-            script = await evidence.script(runtime) if found else ""
             progress, moved_at = tracker.attempt.progress, tracker.seen.moved_at
-            if found and only_helpers_failed(report, found, progress, moved_at, script):
+            if found and only_helpers_failed(
+                report, found, progress, moved_at, await evidence.hints(runtime)
+            ):
                 tracker.monitor.dismiss_errors()
                 tracker.unsaved, found = True, None
         else:

@@ -46,7 +46,7 @@ def after_training(script: str) -> AfterTraining:
 
 @lru_cache(maxsize=256)  # The controller's event loop asks at each look at a stalled job.
 def _parsed(script: str) -> AfterTraining:
-    listed = _with_traps(original(script))
+    listed = own_commands(original(script))
     is_warned = any(option.name == "signal" for component in directives(script) for option in component)
     copies = [command for command in listed if _copies(command)]
     others = [command for command in listed if command not in copies and not is_utility(command)]
@@ -115,7 +115,7 @@ def _program_name(command: Command) -> str:
     return ""
 
 
-def _with_traps(script: str) -> list[Command]:
+def own_commands(script: str) -> list[Command]:
     """The script's own commands, and then those of its traps on EXIT and ERR."""
     listed = commands(script, lambda _: None)
     traps = [

@@ -9,6 +9,7 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import tree_sitter_bash
@@ -77,6 +78,7 @@ class Command:
     branches: Branches = field(default=(), compare=False)
     repeats: bool = field(default=False, compare=False)
     """It is listed once, for a loop of unknown length that is no retry loop."""
+    in_background: bool = field(default=False, compare=False)
 
     @property
     def program(self) -> str:
@@ -98,10 +100,13 @@ class _Scope:
     checks: ScriptChecks = field(default_factory=ScriptChecks)
     branches: Branches = ()
     repeats: bool = False
+    in_background: bool = False
 
     def statements(self, node: Node) -> Iterator[tuple[Node, "_Scope"]]:
+        started = {child.id for child, following in pairwise(node.children) if following.type == "&"}
         for child, losses in statements_of(node, self.status_losses, self.variables, checks=self.checks):
-            yield child, self if losses == self.status_losses else replace(self, status_losses=losses)
+            scope = replace(self, in_background=True) if child.id in started else self
+            yield child, scope if losses == self.status_losses else replace(scope, status_losses=losses)
 
     def in_branch(self, branch: int) -> "_Scope":
         """Of the innermost choice."""
@@ -231,6 +236,7 @@ class _Walk:
             scope.status_losses,
             scope.branches,
             scope.repeats,
+            scope.in_background,
         )
         self.commands.append(command)
         if words[0] in ("cd", "pushd"):
