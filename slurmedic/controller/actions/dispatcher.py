@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, field
 
-from slurmedic.controller.actions.duplicates import Watch
+from slurmedic.controller.actions.duplicates import Duplicates, Watch
 from slurmedic.controller.actions.executor import Executor
 from slurmedic.controller.context import Context, log
 from slurmedic.controller.tasks import Tasks, log_errors, retry_delay
@@ -25,8 +25,8 @@ class _Worker:
 
 
 class Dispatcher:
-    def __init__(self, context: Context, executor: Executor, tasks: Tasks) -> None:
-        self._context, self._executor, self._tasks = context, executor, tasks
+    def __init__(self, context: Context, executor: Executor, duplicates: Duplicates, tasks: Tasks) -> None:
+        self._context, self._executor, self._duplicates, self._tasks = context, executor, duplicates, tasks
         self._workers: dict[int, _Worker] = {}
         self._watched: set[str] = set()
         self._looking = 0
@@ -90,7 +90,7 @@ class Dispatcher:
                 await asyncio.wait_for(worker.woken.wait(), min(wait, _MAX_SLEEP))
 
     def _watch_for_duplicates(self, job_key: str | None = None) -> None:
-        for key in set(self._executor.duplicates.at_risk(job_key)) - self._watched:
+        for key in set(self._duplicates.at_risk(job_key)) - self._watched:
             self._watched.add(key)
             self._looking += 1
             self._tasks.start(self._watch(key))
@@ -107,5 +107,5 @@ class Dispatcher:
 
     async def _look(self, job_key: str, watch: Watch) -> float | None:
         with log_errors("looking for a doubled chain", job=job_key):
-            return await self._executor.duplicates.step(job_key, watch)
+            return await self._duplicates.step(job_key, watch)
         return _BRIEF_SLEEP

@@ -1,11 +1,10 @@
-"""The only code that changes Slurm. It writes the intent, then acts, then confirms."""
+"""Applies Advice to Slurm. It writes the intent, then acts, then confirms."""
 
 from collections.abc import Mapping
 
 from slurmedic.adapters.scheduler.protocol import SchedulerError, SchedulerRefused, SchedulerWriter
 from slurmedic.controller.actions.authorization import Authorizer, GateRequest, Intent, finish, has_changed
 from slurmedic.controller.actions.base import ActionHandler, ActionState, Call, Finish, Move, Wait
-from slurmedic.controller.actions.duplicates import Duplicates
 from slurmedic.controller.actions.gate import JobSnapshot, Step, Verdict, is_out_of_date
 from slurmedic.controller.actions.snapshots import SnapshotSource
 from slurmedic.controller.context import Context, log
@@ -35,7 +34,6 @@ class Executor:
         self._context, self._writer, self._authorizer = context, writer, authorizer
         self._snapshots, self._handlers = snapshots, handlers
         self._states: dict[int, ActionState] = {}
-        self.duplicates = Duplicates(context, writer, authorizer, *snapshots.sources)
 
     async def step(self, number: int) -> float | None:
         """Take Advice one step on. Returns the seconds until the next step, or None when it is settled."""

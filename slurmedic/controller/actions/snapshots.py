@@ -32,10 +32,6 @@ class SnapshotSource:
             competitors,
         )
 
-    @property
-    def sources(self) -> tuple[JobRegistry, Queries, CompetitorFinder]:
-        return self._registry, self._queries, self._competitors
-
     def known(self, advice: Advice) -> JobSnapshot:
         """As last seen, with no query."""
         if (runtime := self._registry.queued(advice.job_key)) is None:

@@ -7,6 +7,7 @@ from slurmedic.controller.actions.cancel import Cancel
 from slurmedic.controller.actions.checkpoint import Checkpoint
 from slurmedic.controller.actions.dispatcher import Dispatcher
 from slurmedic.controller.actions.exclude import Exclude
+from slurmedic.controller.actions.duplicates import Duplicates
 from slurmedic.controller.actions.executor import Executor
 from slurmedic.controller.actions.giving_way import GivingWay
 from slurmedic.controller.actions.handover import Handover
@@ -82,7 +83,8 @@ class Components:
             Action.CHECKPOINT: Checkpoint(context, registry, supervisors),
         }
         executor = Executor(context, scheduler, authorizer, snapshots, handlers)
-        self.dispatcher = dispatcher = Dispatcher(context, executor, tasks)
+        duplicates = Duplicates(context, scheduler, authorizer, registry, queries, competitors)
+        self.dispatcher = dispatcher = Dispatcher(context, executor, duplicates, tasks)
         prober = GatedProber(context, scheduler, authorizer)
 
         self.open_files = OpenFiles(context, registry, finder, prober)
