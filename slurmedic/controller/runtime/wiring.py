@@ -6,8 +6,8 @@ from slurmedic.controller.actions.base import ActionHandler
 from slurmedic.controller.actions.cancel import Cancel
 from slurmedic.controller.actions.checkpoint import Checkpoint
 from slurmedic.controller.actions.dispatcher import Dispatcher
-from slurmedic.controller.actions.exclude import Exclude
 from slurmedic.controller.actions.duplicates import Duplicates
+from slurmedic.controller.actions.exclude import Exclude
 from slurmedic.controller.actions.executor import Executor
 from slurmedic.controller.actions.giving_way import GivingWay
 from slurmedic.controller.actions.handover import Handover
