@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from sqlalchemy import Connection
 
 from slurmedic.adapters.scheduler.protocol import SchedulerError, SchedulerReader
@@ -41,7 +41,11 @@ from slurmedic.store.free_space import space_problem
 from slurmedic.store.lease import Lease
 from slurmedic.store.rows import encode
 
-JobId = Annotated[str, Field(pattern=r"^[0-9]{1,10}(_[0-9]{1,10})?$")]
+JobId = Annotated[
+    str,
+    Field(pattern=r"^[0-9]{1,10}([_+][0-9]{1,10})?$"),
+    AfterValidator(lambda given: given.partition("+")[0]),  # A heterogeneous job is watched as one.
+]
 Partition = Annotated[str, Field(pattern=r"^[^\s,\x00-\x1f\x7f]{1,128}$")]
 NodeName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,255}$")]
 SearchText = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$")]

@@ -83,6 +83,7 @@ def test_advice_is_listed_oldest_first_and_job_ids_are_text(slurmedic, history):
     assert [row["id"] for row in slurmedic("advice", "8_1", "--json").rows] == [2]
     assert [row["job_id"] for row in slurmedic("explain", "7", "--json").rows] == ["7"]
     assert "The GPU fell off the bus." in slurmedic("explain", "7").out
+    assert [row["job_id"] for row in slurmedic("explain", "7+1", "--json").rows] == ["7"]
     assert "slurmedic ack 1" in slurmedic("advice").out
 
 
