@@ -85,12 +85,10 @@ def _saved_at_its_end(trainer: AttemptLog, *, crashed: bool) -> bool:
     if not tracker.certain or tracker.last_step is None or trainer.has_epochs_left:
         return False
     if not tracker.total_steps:
-        return crashed and trainer.saved_final
-    if tracker.total_steps - tracker.last_step > trainer.stride:
-        return False
-    return trainer.saved_final or (
-        tracker.first_step == 0 and tracker.last_checkpoint_step == tracker.last_step
-    )
+        return crashed and tracker.saved_final
+    saved = tracker.last_checkpoint_step == tracker.last_step
+    in_last_interval = tracker.total_steps - tracker.last_step <= trainer.stride
+    return tracker.ran_to_total or (in_last_interval and saved and tracker.first_step == 0)
 
 
 def _reached_total(trainer: AttemptLog) -> bool:

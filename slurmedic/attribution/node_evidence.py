@@ -8,6 +8,7 @@ from slurmedic.attribution.wording import NEXT_STEPS
 from slurmedic.model import Category, Diagnosis, DumpVerdict, Evidence
 from slurmedic.model.node_event import NodeEvent
 from slurmedic.signatures import Catalogue, load_catalogue
+from slurmedic.signatures.phrases import phrase
 from slurmedic.signatures.signature import Role, Signature
 
 _BY_PRECEDENCE = (
@@ -23,6 +24,7 @@ _WITHOUT_CAUSE = (Category.COLLECTIVE_TIMEOUT, Category.HANG, Category.PROCESS_C
 _NODE_DOWN = Signature(
     "node-down", "", "", Role.FAULT, Category.NODE_FAILURE, "Slurm lost a node", blames_node=True
 )
+_PLANNED = phrase("planned_work")
 _KILLED_USER = re.compile(r"\bUID:(\d{1,10})\b")
 MAX_QUOTED_EVENTS = 3
 MAX_NOTES = 3
@@ -36,6 +38,11 @@ class _MatchedEvent:
     @property
     def strong(self) -> bool:
         return self.signature.blames_node or self.signature.role is Role.FAULT
+
+    @property
+    def is_planned(self) -> bool:
+        """An operator has taken the node down for work on it, which is no fault of the node's."""
+        return self.signature is _NODE_DOWN and bool(_PLANNED.search(self.event.text))
 
     @property
     def evidence(self) -> Evidence:
@@ -61,7 +68,7 @@ def with_node_events(
         match for event in events if event.node in nodes and (match := _match_event(event, catalogue, uid))
     ]
     matches.sort(key=lambda match: (match.event.at is None, match.event.at, match.event.node))
-    causes = [match for match in matches if _could_explain(match, diagnosis, catalogue)]
+    causes = [m for m in matches if not m.is_planned and _could_explain(m, diagnosis, catalogue)]
     if causes:
         best = min(
             causes, key=lambda match: (not match.strong, _BY_PRECEDENCE.index(match.signature.category))
@@ -71,6 +78,10 @@ def with_node_events(
         ]
         diagnosis = _explained(diagnosis, related)
         matches = [match for match in matches if match not in related]
+    if diagnosis.category is Category.NODE_FAILURE:
+        planned = {match.event.node for match in matches if match.is_planned}
+        blamed = tuple(node for node in diagnosis.suspect_nodes if node not in planned)
+        diagnosis = replace(diagnosis, suspect_nodes=blamed)
     return _with_other_events(diagnosis, matches)
 
 

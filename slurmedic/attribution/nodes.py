@@ -59,12 +59,12 @@ class NodeMap:
             return []
         if "," in (named := cause.groups.get("host", "")) or "[" in named:
             return [node for host in expand_from_log(named) if (node := self.names.named(host))]
-        node = self.node_of(cause) or (None if cause.address else self._by_exit(cause))
+        node = self.node_of(cause) or (None if cause.address or cause.relayed else self._by_exit(cause))
         return [node] if node else []
 
     def ranks(self, cause: SignatureMatch) -> list[int]:
         """The ranks that failed in this way, if they are few."""
-        if cause.role in (*VICTIM_ROLES, Role.ENDING, Role.SIGNAL, Role.TEARDOWN):
+        if cause.role in (*VICTIM_ROLES, Role.ENDING, Role.SIGNAL, Role.TEARDOWN) or cause.relayed:
             return []
         related = [m for m in self._matches if m.signature is cause.signature and m.signal is cause.signal]
         if cause.exit_kind in (ExitKind.STOPPED, ExitKind.EXITED):
@@ -98,6 +98,9 @@ class NodeMap:
         return task_numbers(match.groups.get("tasks", "")) or ([] if match.label is None else [match.label])
 
     def _hosts_of(self, match: SignatureMatch) -> Iterator[str | None]:
+        if match.relayed:
+            yield self._named_in(match)
+            return
         yield match.groups.get("host")
         yield match.host
         if match.address:  # Ray's driver printed it for a worker, so the rest is about the driver's node.
@@ -106,9 +109,7 @@ class NodeMap:
             return
         yield self.names.in_prefix(match.text)
         if match.role not in VICTIM_ROLES and "CANCELLED" not in match.text:
-            words = _NAME.findall(split_prefix(match.text[:400]).text)
-            named = {name for name in words if self.names.has_seen(name)}
-            yield named.pop() if len(named) == 1 else None
+            yield self._named_in(match)
         headings = [name for name in match.heading_hosts if self.names.slurm_name(name)]
         yield headings[0] if len(headings) == 1 and match.label is None else None
         if match.label is not None and not self._from_later_step(match):
@@ -123,6 +124,11 @@ class NodeMap:
             yield self.placement.mpi_hosts.get(tagged)
         yield self._by_role(match)
         yield self.names.only_node or self._by_order(match) or self._only_host
+
+    def _named_in(self, match: SignatureMatch) -> str | None:
+        words = _NAME.findall(split_prefix(match.text[:400]).text)
+        named = {name for name in words if self.names.has_seen(name)}
+        return named.pop() if len(named) == 1 else None
 
     @cached_property
     def _only_host(self) -> str | None:

@@ -63,6 +63,10 @@ class Progress:
     """Where it is, if it has a `position` or counts `within_epoch`."""
     checkpoint_within_epoch: bool = False
     """`last_checkpoint_step` is such a count too."""
+    stride: int = 1
+    """How far the count last rose."""
+    ran_to_total: bool = False
+    """The last step printed is just short of the total, and a last save or a line shows that it got there."""
 
     @property
     def place(self) -> str | None:

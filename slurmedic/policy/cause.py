@@ -20,7 +20,8 @@ SHELL_SIGNAL_BASE = 128
 
 _LAUNCH_SECONDS = 2
 _SHORTEST_WARNING, _LONGEST_WARNING = 360, 1800
-_SENT_BY_PEOPLE = frozenset({signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2})
+_AFTER_A_FAULT = frozenset({signal.SIGTERM, signal.SIGQUIT})
+_SENT_BY_PEOPLE = _AFTER_A_FAULT | {signal.SIGHUP, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2}
 _WARNINGS = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGURG, signal.SIGXCPU)
 _TIMED_OUT = 124  # The status of coreutils' `timeout`.
 _PROGRAM_SAID_PREEMPTED = "preemption-signal"
@@ -173,8 +174,8 @@ def _was_signalled(job: Job, log: Diagnosis | None) -> bool:
     passed_on = job.exit_code - SHELL_SIGNAL_BASE
     if log is None:
         return passed_on in _SENT_BY_PEOPLE or passed_on == signal.SIGKILL
-    # A launcher answers a fault with SIGTERM, but only a person sends the others to a job that has one.
-    if log.category not in _SYMPTOMS and passed_on in _SENT_BY_PEOPLE - {signal.SIGTERM}:
+    # A launcher answers a fault with SIGTERM or SIGQUIT, but only a person sends the others.
+    if log.category not in _SYMPTOMS and passed_on in _SENT_BY_PEOPLE - _AFTER_A_FAULT:
         return True
     return log.category is Category.NONE and (log.interrupted or passed_on in _SENT_BY_PEOPLE)
 

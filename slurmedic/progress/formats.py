@@ -26,6 +26,9 @@ _NO_METER = re.compile(r"(?<=\d%) (?=\d+/\d+ \[\d)")  # tqdm with ncols=0
 _SOURCE_CODE = re.compile(
     r" {4}(?:(?:if|elif|while|for|assert|return|raise) |(?:[\w., ]{1,80} = )?[A-Za-z_][\w.]*\(.*[(),] *$)"
 )
+# A directory of that name would hold every checkpoint.
+_FINAL = re.compile(r"(?i)(?<![a-z])final(?![a-z])(?!\S{0,200}/\S)")
+_MULTIPLES = {"k": "e3", "K": "e3", "M": "e6"}
 _BAR_WORDS = ("%|", "it/s", "s/it")
 # These begin as infinity or NaN in a healthy run, and stay so until the first evaluation.
 _OTHER_LOSSES = (
@@ -37,6 +40,7 @@ _SHORTHANDS = {
     "<is>": r"""["']?(?: ?[(\[][\w /.%-]{1,20}[)\]])?[ :=|]+(?:["']|\[ *|tensor\(\[?)?""",
     "<number-word>": r"(?:[ _](?:num(?:ber)?|n[or]?\.?|i|id|idx|index|count))?",
     "<whole>": r"\d+(?:,\d{3})*(?![\w-]|\.\d)",
+    "<short>": r"\d{1,4}(?:\.\d{1,3})?[kKM]\b",
     "<bar>": r"\d+%\|[^|]*\| *",
     "<loss-name>": "(?i:loss" + "".join(f"(?<!{word}[_ /.-]loss)" for word in _OTHER_LOSSES) + ")",
 }
@@ -165,6 +169,10 @@ def _read(rule: _EventPattern, match: re.Match[str], line: str) -> ProgressReadi
                         texts.setdefault(name, text)
     reading = ProgressReading(rule.event, owner.name, owner.priority, owner.tentative, owner.bar)
     reading.label = texts.pop("label", "").strip().lower()[:40]
+    reading.final = rule.event is ProgressEvent.SAVED and bool(_FINAL.search(line))
+    for name in ("step", "total"):
+        if multiple := _MULTIPLES.get(texts.get(name, "")[-1:]):
+            texts[name] = texts[name][:-1] + multiple
     values = _numbers(texts)
     _set_position(reading, values, owner.first_epoch, rounded="e" in texts.get("step", ""))
     _set_metrics(reading, values)

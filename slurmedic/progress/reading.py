@@ -55,3 +55,5 @@ class ProgressReading:
     """How many there are in all, on a line that counts them."""
     rounded: bool = False
     """The step has only a few digits, so it stays the same while training goes on."""
+    final: bool = False
+    """The save is called the final one."""

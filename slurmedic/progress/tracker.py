@@ -53,6 +53,10 @@ class Tracker:
     """The steps are counted afresh in each epoch."""
     recounted_since_save: bool = False
     """Another epoch has begun, so a save at the last one's step is a new one."""
+    stride: int = 1
+    """How far the count last rose."""
+    saved_final: bool = False
+    """A save since the last step was called the final one."""
 
     @property
     def step(self) -> int | None:
@@ -99,7 +103,21 @@ class Tracker:
             within_epoch=self.within_epoch and in_steps,
             point=self.point,
             checkpoint_within_epoch=self.within_epoch and not self.checkpoint_named_step,
+            stride=self.stride,
+            ran_to_total=self.ran_to_total,
         )
+
+    @property
+    def ran_to_total(self) -> bool:
+        """Whether a count that stops just short of its total was followed by a sign of training's end.
+
+        Steps that are counted from 0, or printed at intervals, do not show the last one.
+        """
+        left = (self.total_steps or 0) - (self.step or 0)
+        if not 0 < left <= self.stride or self.position is not None or self._has_epochs_left:
+            return False
+        saved_last = self.last_checkpoint_step == self.total_steps
+        return saved_last or self.saved_final or self.finished
 
     @property
     def certain(self) -> bool:
@@ -127,6 +145,7 @@ class Tracker:
                 return self._begin_save(reading)
             case ProgressEvent.SAVED:
                 self.reports_saved = True
+                self.saved_final |= reading.final
                 self.end_save(reading.step)
             case ProgressEvent.LOADED:
                 self.loaded_checkpoint = True
@@ -195,7 +214,8 @@ class Tracker:
             self.first_step, self.first_position = reading.step, reading.position
         self.assume_save_finished()
         self.recounted_since_save |= self._counts_per_epoch and (reading.step or 0) < (self.last_step or 0)
-        self.last_step, self.position = reading.step, reading.position
+        self.stride = 1 if self.last_step is None else max((reading.step or 0) - self.last_step, 1)
+        self.last_step, self.position, self.saved_final = reading.step, reading.position, False
         # A bar whose label names the epoch may still span the whole run, until it is seen to start again.
         of_epoch = None if reading.bar and reading.count is None else reading.epoch
         self.total_steps = None if of_epoch else reading.total

@@ -156,3 +156,27 @@ def test_a_lock_up_on_several_nodes_blames_only_those_that_are_down():
     assert explained(TIMEOUT, *stuck).suspect_nodes == ()
     assert explained(TIMEOUT, stuck[0]).suspect_nodes == ("gpu-01",)
     assert explained(TIMEOUT, *stuck, *down).suspect_nodes == tuple(NODES[2:5])
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "at", "suspects"),
+    [
+        ("DOWN", "bad DIMM", 100, ("gpu-02",)),
+        ("DOWN", "bad DIMM", 500, ()),
+        ("DOWN", "planned: BIOS update", 100, ()),
+        ("DOWN", "Not responding", 500, ("gpu-02",)),
+        ("DOWN+NOT_RESPONDING", "dead", 500, ("gpu-02",)),
+        ("DOWN", "Node unexpectedly rebooted", 500, ("gpu-02",)),
+    ],
+)
+def test_a_node_set_down_later_or_for_planned_work_did_not_end_the_job(state, reason, at, suspects):
+    node = Node("gpu-02", usable=False, down=True, state=state, reason=reason, reason_at=at)
+    result = explained(TIMEOUT, *events_from_states([node], since=90, until=110))
+    assert result.suspect_nodes == suspects
+    assert result.category is (Category.NODE_FAILURE if suspects else TIMEOUT.category)
+
+
+def test_a_job_that_planned_work_has_ended_blames_no_node():
+    lost = Diagnosis(Category.NODE_FAILURE, suspect_nodes=("gpu-02",))
+    result = explained(lost, NodeEvent("gpu-02", 100, "DOWN: maintenance", "in Slurm", down=True))
+    assert (result.category, result.suspect_nodes) == (Category.NODE_FAILURE, ())

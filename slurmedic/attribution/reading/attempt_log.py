@@ -16,7 +16,6 @@ from slurmedic.signatures.weight import Weight
 
 _START_SIGNS = {Role.RELAUNCH: StartSign.ANNOUNCED, Role.STARTUP: StartSign.START_UP}
 _EPOCH_IN_METRICS = phrase("epoch_in_metrics")
-_FINAL_SAVE = phrase("final_save")
 _OWN_TIMER = phrase("own_timer")
 _FLUSH_BYTES = 9000
 """A little more than the buffer that a dying Python process writes out."""
@@ -85,8 +84,6 @@ class AttemptLog:
         self._advances_at_request = 0
         self.starting_again = False
         """A trainer has begun to start up since the last step."""
-        self.saved_final = False
-        """A save since the last step was called the final one."""
         self.stride = 1
         """How far the step count last rose."""
         self.survived_failure: SignatureMatch | None = None
@@ -251,7 +248,6 @@ class AttemptLog:
         if reading.event is ProgressEvent.METRICS and reading.count:
             self._batches = max(self._batches or 0, reading.count)
         self.starting_again |= reading.event is ProgressEvent.STARTING
-        self.saved_final |= reading.event is ProgressEvent.SAVED and bool(_FINAL_SAVE.search(quote.text))
         self._activity += movement is Movement.ACTIVITY
         if movement and quote not in self.last_progress:
             self.last_progress.append(quote)
@@ -263,7 +259,6 @@ class AttemptLog:
         if advances:
             self.advances += advances
             self.finished, self.announced_end, self.starting_again = False, None, False
-            self.saved_final = False
             self._counted_again |= (step or 0) < (before or 0)
             self.stride = 1 if before is None else (step or 0) - before
             if is_outlived(self.advances - self._advances_at_request):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from slurmedic.model.diagnosis import Category
+from slurmedic.signatures.phrases import phrase
 from slurmedic.signatures.signature import Role, Signature
 from slurmedic.signatures.weight import Weight
 
@@ -20,12 +21,14 @@ _SIGNAL_WORDS = {
     "terminated": signal.SIGTERM,
     "interrupt": signal.SIGINT,
     "hangup": signal.SIGHUP,
+    "quit": signal.SIGQUIT,
     "user defined signal 1": signal.SIGUSR1,
     "user defined signal 2": signal.SIGUSR2,
 }
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
-_REQUESTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_REQUESTS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _LAST_SIGNAL = 31
+_RELAYED, _OWN_HOST = phrase("relayed"), phrase("own_host")
 
 
 class ExitKind(Enum):
@@ -83,6 +86,14 @@ class SignatureMatch:
     def task(self) -> int | None:
         """srun's number for the process that printed it, where each task is one rank."""
         return self.rank if self.label is None else self.label
+
+    @property
+    def relayed(self) -> bool:
+        """A client has printed the error of a server, which may be on any node."""
+        before = self.text.partition(self.matched)[0]
+        return (
+            self.signature.blames_node and bool(_RELAYED.search(before)) and not _OWN_HOST.search(self.text)
+        )
 
     def precedes(self, other: "SignatureMatch") -> bool:
         """Whether this comes first. Lines of different files have no known order."""

@@ -77,7 +77,7 @@ class NodeDiagnoser:
         """From every source. Some may be about other nodes."""
         context, events = self._context, await self._sources.gather(nodes, since, until)
         events += [event for event in self.pushed.events if since <= (event.at or 0) <= until]
-        events += events_from_states(await self._queries.nodes() or (), since)
+        events += events_from_states(await self._queries.nodes() or (), since, until)
         if self._sources.problems:
             context.problems.report("node evidence", "; ".join(self._sources.problems.values()))
         else:

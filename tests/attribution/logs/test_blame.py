@@ -112,5 +112,20 @@ def test_a_node_is_named_only_for_a_reason_of_its_own(case):
     )
 
 
+@pytest.mark.parametrize(
+    ("client", "nodes"),
+    [
+        (f"openai.InternalServerError: Error code: 500 - {{'message': '{ECC}'}}", []),
+        (f"RuntimeError: HTTP 503 from the reward model: {ECC}", []),
+        (f"HTTPError: 500 Server Error: {ECC} for url: http://n2:8000/v1", ["n2"]),
+        (f"HTTPError: 500 Server Error: {ECC} for url: http://localhost:8000/v1", ["n1"]),
+    ],
+    ids=range(4),
+)
+def test_a_servers_fault_is_not_its_clients(client, nodes):
+    diagnosis = diagnose(steps(1, 5) + traceback(client) + srun("n1", 0), allocation=["n1", "n2"])
+    assert (diagnosis.category, list(diagnosis.suspect_nodes)) == ("gpu_hardware", nodes)
+
+
 def test_a_cancel_after_an_abort_is_still_a_persons():
     assert diagnose(steps(1, 5) + ABORT + cancelled()).interrupted
