@@ -15,6 +15,7 @@ from slurmedic.detectors.sampler import LineSampler
 from slurmedic.detectors.saves import SaveTimer
 from slurmedic.detectors.silence import PAUSES_TO_ALARM, Silence, TrainingPhase
 from slurmedic.detectors.state import DetectorState, Raised
+from slurmedic.logtext.lines import split_prefix
 from slurmedic.model import Anomaly, AnomalyKind, Attempt, HangLimits, Progress
 from slurmedic.progress import Formats, Tracker
 from slurmedic.progress.loss import LossStreak
@@ -307,6 +308,15 @@ class Monitor:
     @property
     def has_fatal_error(self) -> bool:
         return self._state.errors.fatal_at is not None
+
+    @property
+    def error_may_be_quoted(self) -> bool:
+        """No traceback, rank or exit came with the errors, and ordinary output has followed them."""
+        errors, launch = self._state.errors, self._state.launches.current
+        has_rank = any(split_prefix(line.text).rank is not None for line in errors.evidence)
+        return bool(errors.ordinary_lines) and not (
+            has_rank or launch.slurm_lines or b"Traceback" in launch.output
+        )
 
     def is_overdue(self, now: float, least: float) -> bool:
         """It has hung, or short of that alarm, a step is later than any pause that is normal for it."""

@@ -175,8 +175,9 @@ class AttemptTracker:
 
     @property
     def may_be_put_off(self) -> bool:
-        """Work outweighs a silence. Only a person at the job outweighs a fatal error."""
-        return not self.monitor.has_fatal_error or self.probes.verdict is ProbeVerdict.PAUSED
+        """Work outweighs a silence, or an error's mere text. Only a person at the job outweighs a crash."""
+        monitor, paused = self.monitor, self.probes.verdict is ProbeVerdict.PAUSED
+        return not monitor.has_fatal_error or paused or monitor.error_may_be_quoted
 
     @property
     def is_put_off(self) -> bool:

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from slurmedic.adapters.scheduler.protocol import SchedulerUnavailable
-from slurmedic.model import Action, JobState
+from slurmedic.model import Action, JobState, JobStep
 from slurmedic.service import decisions
 from slurmedic.store.attempts import attempts_of_job
 from tests.probes.nodes import EVALUATES, GONE, LOCKED, STOPPED, WAITS, check, printed, quiet
@@ -193,6 +193,27 @@ def test_a_fatal_error_ends_the_wait(start):
     world.logs.write(world.job, ECC.format(node=world.job.nodes[0]))
     assert world.seconds_to_restart(30)
     assert world.restart.plan.category == "gpu_hardware"
+
+
+@pytest.mark.parametrize(
+    ("before", "rank", "waits"),
+    [
+        ("Prompt: why do I get\n", EVALUATES, True),
+        ("Prompt: why do I get\n", WAITS, False),
+        ("[rank1]: ", EVALUATES, False),
+        ('Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n', EVALUATES, False),
+    ],
+    ids=["quoted", "no work", "a rank's", "raised"],
+)
+def test_work_outweighs_the_mere_text_of_an_error(start, before, rank, waits):
+    world = start()
+    world.slurm.running_steps[world.job.job_id].append(
+        JobStep("0", "python", world.job.started_at, world.job.nodes, 2, True)
+    )
+    world.fall_silent(rank, WAITS)
+    error = "RuntimeError: CUDA error: unspecified launch failure\n"
+    world.logs.write(world.job, before + error + "Generating answers now\n")
+    assert (not world.seconds_to_restart(100)) is waits
 
 
 @pytest.mark.parametrize(("ranks", "named"), [((WAITS, LOCKED), (1,)), ((), ())])
