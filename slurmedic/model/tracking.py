@@ -80,6 +80,8 @@ class TrackedJob:
     """Jobs seen waiting for it to succeed."""
     hidden_failure_in: int | None = None
     """The latest attempt that exited 0 although its training had failed."""
+    stopped_early_in: int | None = None
+    """The latest attempt that exited 0 although it was stopped, or may have been killed, before its end."""
 
     @property
     def outcome(self) -> JobState:

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median_high
 
 from slurmedic.logtext.slurm_lines import task_exit
-from slurmedic.model import Attempt, Category, Diagnosis, Job, Launch, Progress
+from slurmedic.model import Attempt, Category, Diagnosis, Job, Progress
 from slurmedic.model.diagnosis import TrainingEnd
 from slurmedic.policy.cause import ended_by_own_timeout, shows_only_in_exit_code
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.signatures.signature import ENDED_FROM_OUTSIDE
 
-_FAR_SHORT, _NEARLY_ALL = 0.5, 0.95
 _SURVIVED = "may-have-survived"
 # Longer than a launcher's teardown and a script's last `echo`.
 _FURTHER_WORK_SECONDS = 30
@@ -90,7 +88,28 @@ def only_later_command_failed(
     """Whether training returned without an error, so that the script's exit code is another command's."""
     errors_are_kept = "/dev/null" not in job.log_patterns
     from_later_command = script.can_fail_later and shows_only_in_exit_code(job, diagnosis)
-    return may_be_done(progress) and errors_are_kept and from_later_command
+    return (may_be_done(progress) or _in_last_interval(progress)) and errors_are_kept and from_later_command
+
+
+def reached_last_step(attempts: Sequence[Attempt]) -> bool:
+    """Whether the last attempt is known to have. Only the run's first shows that its steps count from 0."""
+    progress = attempts[-1].progress
+    if not progress.total_steps or progress.last_step is None:
+        return False
+    if not is_short_of_total(progress):
+        return True
+    if not (_in_last_interval(progress) and any(each.progress.first_step == 0 for each in attempts)):
+        return False
+    # A job that means to be continued saves where it stops.
+    saved = progress.last_checkpoint_step
+    last = progress.total_steps - 1
+    return last in (progress.last_step, saved) or (saved is not None and saved < progress.last_step)
+
+
+def _in_last_interval(progress: Progress) -> bool:
+    """Whether the last step printed would be the same, had the count run from 0 to its end."""
+    total, step = progress.total_steps, progress.last_step
+    return total is not None and step is not None and total - step <= progress.stride
 
 
 def trained_to_the_end(diagnosis: Diagnosis, attempts: Sequence[Attempt], script: AfterTraining) -> bool:
@@ -106,50 +125,11 @@ def trained_to_the_end(diagnosis: Diagnosis, attempts: Sequence[Attempt], script
     return before + latest.stage + 1 >= script.trainings
 
 
-def may_have_been_killed(attempt: Attempt, script: AfterTraining) -> bool:
-    """Whether a success stopped short without a word, in a script where a kill would look just so."""
-    progress = attempt.progress
-    if not script.hides_a_kill or attempt.finished or progress.last_step is None:
-        return False
-    short = progress.last_step + attempt.timing.stride < _NEARLY_ALL * (progress.total_steps or 0)
-    return short and progress.last_checkpoint_step != progress.last_step
-
-
-def left_unfinished(launches: Sequence[Launch]) -> Launch | None:
-    """The last launch that trained, if it failed and the script went on to steps that did not train."""
-    if not launches or launches[-1].resumed_from is not None:
-        return None
-    last = next((launch for launch in reversed(launches[:-1]) if launch.last_step is not None), None)
-    failed = last and last.diagnosis and not last.diagnosis.after_training
-    return last if last and failed and last.stage == launches[-1].stage else None
-
-
-def steps_of_siblings(attempt: Attempt, siblings: Sequence[Attempt]) -> int | None:
-    """The step that the other tasks of its array reached, if the attempt ended far short of that."""
-    progress, step = attempt.progress, attempt.progress.last_step or 0
-    if attempt.finished:
-        return None
-    reached = [
-        other.progress.last_step
-        for other in siblings
-        if other.job_key != attempt.job_key and other.progress.last_step and not _continues(other, step)
-    ]
-    if not reached:
-        return None
-    # One long run does not make the others short, unless their own totals say that they are.
-    usual = min(max(reached), progress.total_steps) if progress.total_steps else median_high(reached)
-    return usual if step < _FAR_SHORT * usual else None
-
-
-def _continues(other: Attempt, step: int) -> bool:
-    """Whether a task began beyond `step`, as those do that carry on one training in turn."""
-    return other.number == 0 and 0 < step < (other.progress.first_step or 0)
-
-
 def may_be_done(progress: Progress) -> bool:
     """Whether it has trained, and no total shows steps to be left."""
     return progress.reached is not None and not is_short_of_total(progress)
 
 
 def is_short_of_total(progress: Progress) -> bool:
-    return progress.last_step is not None and progress.last_step < (progress.total_steps or 0)
+    is_below = progress.last_step is not None and progress.last_step < (progress.total_steps or 0)
+    return is_below and not progress.ran_to_total

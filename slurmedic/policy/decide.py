@@ -27,7 +27,12 @@ from slurmedic.model import (
 )
 from slurmedic.policy import history, in_place, notices
 from slurmedic.policy.cause import FAILED_LAUNCH, NO_SLOW_NODE, OWN_SIGNAL, may_have_been_warned
-from slurmedic.policy.completion import may_have_finished, only_later_command_failed, trained_to_the_end
+from slurmedic.policy.completion import (
+    may_have_finished,
+    only_later_command_failed,
+    reached_last_step,
+    trained_to_the_end,
+)
 from slurmedic.policy.exclusions import Exclusions, choose_exclusions, has_exclusions, with_blamed_spares
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.policy.start_checks import REFUSED
@@ -87,7 +92,7 @@ def decide(situation: Situation, policy: PolicySettings) -> Plan | None:
     if tracked.outcome is JobState.COMPLETED and not _continues_after_success(situation):
         return None
     if tracked.job.state is JobState.UNKNOWN and diagnosis.category is Category.NONE:
-        return None if _reached_last_step(situation) else notices.end_not_seen(tracked.job)
+        return None if reached_last_step(situation.attempts) else notices.end_not_seen(tracked.job)
     rule = _matching_rule(situation, policy)
     summary = "The job succeeded." if tracked.outcome is JobState.COMPLETED else diagnosis.summary
     if _is_hidden_failure(tracked) and not diagnosis.planned:
@@ -265,14 +270,9 @@ def _would_keep_slow_node(diagnosis: Diagnosis, exclusions: Exclusions) -> bool:
     return not (diagnosis.planned or slow <= set(exclusions.nodes))
 
 
-def _reached_last_step(situation: Situation) -> bool:
-    progress = situation.attempts[-1].progress
-    return bool(progress.total_steps) and (progress.last_step or 0) >= (progress.total_steps or 0)
-
-
 def _continues_after_success(situation: Situation) -> bool:
     wanted = situation.tracked.options.continue_on_success
-    return wanted and not _reached_last_step(situation) and history.made_progress(situation.attempts)
+    return wanted and not reached_last_step(situation.attempts) and history.made_progress(situation.attempts)
 
 
 def _matching_rule(situation: Situation, policy: PolicySettings) -> PolicyRule | None:

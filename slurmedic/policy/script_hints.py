@@ -30,6 +30,8 @@ class ScriptHints:
     signals_itself: bool = False
     """It signals its own process group, as `trap 'kill 0' EXIT` does."""
     launches_in_background: bool = False
+    has_a_helper_step: bool = False
+    """An srun in the background is not its only launch."""
     ends_a_helper: bool = False
     """It leaves something running in the background, and has a command that kills."""
     end: ScriptEnd = ScriptEnd()

@@ -100,8 +100,13 @@ def _cycle(child: Job, jobs: Mapping[str, Job]) -> list[str] | None:
     return None
 
 
-def decide_release(lineage: Lineage, undecided: Collection[str]) -> Plan | None:
-    """None while the child must go on waiting. `undecided` are parents that may yet be restarted."""
+def decide_release(
+    lineage: Lineage, undecided: Collection[str], stopped: Collection[str] = ()
+) -> Plan | None:
+    """None while the child must go on waiting. `undecided` are parents that may yet be restarted.
+
+    Those in `stopped` exited 0 before the end of their training, and not by their own choice.
+    """
 
     def stays_held(why: str) -> Plan:
         return Plan(Action.NOTIFY, Category.NONE, f"The job stays held: {why}.", _RULE)
@@ -114,6 +119,9 @@ def decide_release(lineage: Lineage, undecided: Collection[str]) -> Plan | None:
             return stays_held(f"its parent {parent.job_id} left the queue, and how it ended is not known")
         if parent.state.ended and parent.state is not JobState.COMPLETED:
             return stays_held(f"its parent {parent.job_id} ended {parent.state} and will not be restarted")
+        if parent.state is JobState.COMPLETED and parent.job_id in stopped:
+            why = "exited 0, but was stopped or killed before the end of its training, or may have been"
+            return stays_held(f"its parent {parent.job_id} {why}; `scontrol release` lets it run")
     if sum(parent.state is JobState.COMPLETED for parent in settled) < len(lineage.parents):
         return None
     names = ", ".join(dict.fromkeys(parent.reference for parent in lineage.parents))

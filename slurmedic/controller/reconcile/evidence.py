@@ -20,10 +20,11 @@ from slurmedic.controller.jobs.supervisors import Supervisors
 from slurmedic.controller.reconcile.advisor import Surroundings
 from slurmedic.controller.reconcile.writer import TransitionWriter
 from slurmedic.errors import SlurmedicError
-from slurmedic.model import Diagnosis, Job, JobState
+from slurmedic.model import Category, Diagnosis, Job, JobState
 from slurmedic.policy import notices
 from slurmedic.policy.cause import shows_only_in_exit_code
 from slurmedic.policy.completion import LastError, hidden_failure
+from slurmedic.policy.early_ends import may_hide_a_kill, was_near_its_limit, was_signalled
 from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.policy.start_checks import with_refusal
@@ -117,6 +118,32 @@ class EvidenceGatherer:
             staged_out=was_waited_for or after_training(script).only_copies,
         )
         return hidden_failure(found, tracker.attempt.progress, error, tracker.attempt.nodes, script)
+
+    async def success(
+        self, runtime: JobRuntime, tracker: AttemptTracker, log: Diagnosis | None
+    ) -> tuple[Diagnosis | None, bool]:
+        """All that matters of a log which shows no failure, and whether something cut training short.
+
+        Only a success that may lead to an action is looked into.
+        """
+        interrupted = bool(log and log.interrupted)
+        if tracker.monitor.finished or not self._is_followed(runtime):
+            return log and Diagnosis(Category.NONE, interrupted=interrupted), False
+        script, attempt = await self.after_training(runtime), tracker.attempt
+        if was_near_its_limit(runtime.job, script):
+            return None, False
+        log = log or await self.optional(runtime, self.logs.diagnose(runtime.tracked, tracker))
+        signalled = log is not None and was_signalled(log, attempt.progress, await self.hints(runtime))
+        found = Diagnosis(Category.NONE, interrupted=interrupted or signalled)
+        return found, signalled or may_hide_a_kill(attempt, script)
+
+    def _is_followed(self, runtime: JobRuntime) -> bool:
+        """By its own requeue, or by the release of a child."""
+        options = runtime.tracked.options
+        return bool(options.continue_on_success or options.workflow) or any(
+            each.tracked.options.after and each.job.uid == runtime.job.uid
+            for each in self._registry.by_key.values()
+        )
 
     async def surroundings(self, runtime: JobRuntime) -> Surroundings:
         await self._scripts.save(runtime)

@@ -197,6 +197,10 @@ class JobReconciler:
             cause, hidden = planned, job.state is JobState.COMPLETED
         else:
             found, hidden = await self._diagnose_end(runtime, tracker)
+            if job.state is JobState.COMPLETED and not hidden:
+                found, was_cut_short = await self._evidence.success(runtime, tracker, found)
+                if was_cut_short:
+                    runtime.update(replace(runtime.tracked, stopped_early_in=job.attempt))
             script = await self._evidence.hints(runtime) if job.exit_signal else NO_HINTS
             found = cause_of_end(job, found, wrote_output=tracker.seen.wrote_output, script=script)
             cause = Cause(await self._evidence.with_refusal(runtime, tracker, job, found))
@@ -232,7 +236,7 @@ class JobReconciler:
         if hidden := await self._evidence.hidden_failure(runtime, tracker, found):
             is_scripts = await self._evidence.alarms.is_scripts_doing(runtime, tracker, hidden)
             return (None, False) if is_scripts else (hidden, True)
-        return found and Diagnosis(Category.NONE, interrupted=found.interrupted), False
+        return found, False
 
     async def _close(self, runtime: JobRuntime, tracker: AttemptTracker) -> None:
         """The job has been requeued, and the old attempt is over."""

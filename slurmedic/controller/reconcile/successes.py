@@ -3,7 +3,7 @@
 from slurmedic.controller.reconcile.advisor import Advisor, issue_for_job
 from slurmedic.model import BuiltInRule
 from slurmedic.policy import notices
-from slurmedic.policy.completion import left_unfinished, may_have_been_killed, steps_of_siblings
+from slurmedic.policy.early_ends import left_unfinished, may_have_been_killed, steps_of_siblings
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.store import attempts, jobs
 from slurmedic.store.audit import audit_job

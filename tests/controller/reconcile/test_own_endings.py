@@ -56,8 +56,9 @@ def test_it_is_continued_like_any_time_limit(sim, script, code, ending):
     "script",
     [COPIES, "set -e\n" + COPIES, "python train.py; grep -q best results.txt", COPIES + " && exit 0"],
 )
-def test_a_later_commands_failure_runs_nothing_again(sim, script):
-    assert run(sim, script, 1, of_unknown(1, 20)) == [("notify", "after-training")]
+@pytest.mark.parametrize("log", [of_unknown(1, 20), of_1000(0, 990, 10)], ids=["no total", "from zero"])
+def test_a_later_commands_failure_runs_nothing_again(sim, script, log):
+    assert run(sim, script, 1, log) == [("notify", "after-training")]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,22 @@ def test_a_later_commands_failure_runs_nothing_again(sim, script):
 )
 def test_a_failure_that_may_be_trainings_is_restarted(sim, script, log):
     assert run(sim, script, 1, log) == RESTART
+
+
+@pytest.mark.parametrize(
+    ("script", "log"),
+    [
+        ("srun python train.py", "srun: error: {node}: task 0: Quit\n"),
+        (
+            "python train.py",
+            "slurm_script: line 3: 4242 Quit                    (core dumped) python train.py\n",
+        ),
+        ("python train.py", ""),
+    ],
+    ids=["srun", "shell", "silent"],
+)
+def test_a_job_that_is_sent_sigquit_stays_stopped(sim, script, log):
+    assert run(sim, script, 131, of_1000(1, 20) + log) == [("stop", "cancelled")]
 
 
 PIPED = "python train.py 2>&1 | tee log; echo finished"

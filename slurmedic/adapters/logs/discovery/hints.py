@@ -45,6 +45,7 @@ def _parsed(script: str) -> ScriptHints:
         and all("--overlap" in step.words or (step.in_background and not waits) for step in steps),
         signals_itself=any(_kills_own_group(command, script) for command in kills),
         launches_in_background=in_background,
+        has_a_helper_step=len(launches) > 1 and any(step.in_background for step in steps),
         ends_a_helper=in_background and bool(kills),
         end=_end(listed[: last + 1], listed[last + 1 :], script) if launches else ScriptEnd(),
     )
