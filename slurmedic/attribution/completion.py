@@ -3,7 +3,7 @@
 from slurmedic.attribution.attempt_evidence import AttemptEvidence
 from slurmedic.attribution.first_cause import RootCause
 from slurmedic.attribution.reading.attempt_log import AttemptLog
-from slurmedic.attribution.reading.signature_match import ExitKind
+from slurmedic.attribution.reading.signature_match import ExitKind, SignatureMatch
 from slurmedic.model.diagnosis import Category, TrainingEnd
 from slurmedic.signatures.signature import Role
 
@@ -14,9 +14,9 @@ def finished_first(evidence: AttemptEvidence, root: RootCause | None) -> bool:
     if trainer is None or not trainer.advances:
         return False
     tracker = trainer.tracker
-    if trainer.starting_again or (tracker.saving and tracker.reports_saved):
-        return False
     failure = (root.explains or root.match) if root else None
+    if _has_work_left(trainer, failure):
+        return False
     saved = tracker.last_checkpoint_step == tracker.last_step
     # These are how a process ends whose exit handlers crash, or a later command of the script.
     may_be_at_exit = root is None or (
@@ -74,6 +74,18 @@ def stopped_on_request(evidence: AttemptEvidence, root: RootCause | None) -> boo
         if failure.stream != stream and root.match.exit_kind is ExitKind.EXITED:
             return True
     return False
+
+
+def _has_work_left(trainer: AttemptLog, failure: SignatureMatch | None) -> bool:
+    """Whatever its count says. A script may print a finished run's log after its own has crashed."""
+    tracker = trainer.tracker
+    if trainer.starting_again or (
+        failure and failure.advances < trainer.advances and trainer.leapt_after_exit
+    ):
+        return True
+    # A final save often logs only its start, so any line after that will do.
+    went_on = tracker.saved_final and (failure is None or failure.line > trainer.final_save_line + 1)
+    return tracker.saving and tracker.reports_saved and not went_on
 
 
 def _saved_at_its_end(trainer: AttemptLog, *, crashed: bool) -> bool:

@@ -20,6 +20,7 @@ from slurmedic.model import Anomaly, AnomalyKind, Attempt, HangLimits, Progress
 from slurmedic.progress import Formats, Tracker
 from slurmedic.progress.loss import LossStreak
 from slurmedic.signatures import Catalogue
+from slurmedic.signatures.exceptions import is_raised
 from slurmedic.text import duration
 
 # A field that is not known may be a renamed one, whose default would pass for what was learned.
@@ -311,12 +312,16 @@ class Monitor:
 
     @property
     def error_may_be_quoted(self) -> bool:
-        """No traceback, rank or exit came with the errors, and ordinary output has followed them."""
+        """No traceback, rank or exit came with the errors, and they read as exceptions or output went on."""
         errors, launch = self._state.errors, self._state.launches.current
-        has_rank = any(split_prefix(line.text).rank is not None for line in errors.evidence)
-        return bool(errors.ordinary_lines) and not (
-            has_rank or launch.slurm_lines or b"Traceback" in launch.output
-        )
+        lines = [split_prefix(line.text) for line in errors.evidence]
+        if (
+            launch.slurm_lines
+            or b"Traceback" in launch.output
+            or any(line.rank is not None for line in lines)
+        ):
+            return False
+        return bool(errors.ordinary_lines) or all(is_raised(line.text) for line in lines)
 
     def is_overdue(self, now: float, least: float) -> bool:
         """It has hung, or short of that alarm, a step is later than any pause that is normal for it."""

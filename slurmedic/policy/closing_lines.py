@@ -10,6 +10,8 @@ from slurmedic.model import Category, Diagnosis, Progress
 from slurmedic.policy.completion import is_short_of_total, may_be_done
 from slurmedic.policy.script_hints import ScriptEnd
 
+_LOWEST_EXIT_CODE = 1 << 8
+
 
 def killed_a_helper(errors: Sequence[str], found: Diagnosis, progress: Progress, script: ScriptEnd) -> bool:
     """Whether one step was killed, as the script does with its helper's. Training's would be a second."""
@@ -29,3 +31,13 @@ def were_printed(errors: Sequence[str], progress: Progress, script: ScriptEnd) -
     if any(map(task_exit, errors)):
         return script.goes_on and (script.status_reaches_slurm or not may_be_its_own)
     return script.prints_a_file and script.status_reaches_slurm and not may_be_its_own
+
+
+def rules_out(highest_status: int | None, errors: Sequence[str]) -> bool:
+    """Whether none of the job's steps can have ended as the errors' first exit did.
+
+    A helper that is killed leaves a signal for its status, which any exit code would outrank.
+    """
+    exit = next(filter(task_exit, errors), "")
+    only_signals = highest_status is not None and highest_status < _LOWEST_EXIT_CODE
+    return highest_status == 0 or (only_signals and "Exited with exit code" in exit)

@@ -26,6 +26,8 @@ class LastError:
     """How long after it the job still printed ordinary output."""
     staged_out: bool = False
     """The script went on in silence, or has only copies left, so that output was no further training's."""
+    may_be_printed: bool = False
+    """The script prints other logs, and a helper or an earlier attempt has spoilt its steps' status."""
 
 
 def hidden_failure(
@@ -35,7 +37,8 @@ def hidden_failure(
     exited_on = {exit.node for exit in map(task_exit, error.slurm_lines) if exit}
     if log is None or (exited_on and exited_on.isdisjoint(nodes)):  # The script may print another run's log.
         return None
-    if error.process_died and _may_lack_last_step(log, progress):
+    printed = error.may_be_printed and may_be_done(progress) and not _has_unsaved_steps(progress)
+    if error.process_died and (_may_lack_last_step(log, progress) or (printed and _failed_by_itself(log))):
         return replace(log, signature=_SURVIVED, suspect_nodes=(), after_training=False)
     if not _stopped_short(log, progress, process_died=error.process_died or log.uncaught):
         return None
@@ -77,9 +80,13 @@ def may_have_finished(diagnosis: Diagnosis, progress: Progress) -> bool:
     """Whether a job that exited 0 may have done its work: it survived the error, or that came afterwards."""
     if diagnosis.signature == _SURVIVED:
         return True
-    # A run that finishes saves its last step.
-    unsaved = progress.checkpoints_saved and (progress.last_step or 0) > (progress.last_checkpoint_step or 0)
-    return diagnosis.category is Category.PROCESS_CRASH and not (unsaved or is_short_of_total(progress))
+    work_is_left = _has_unsaved_steps(progress) or is_short_of_total(progress)
+    return diagnosis.category is Category.PROCESS_CRASH and not work_is_left
+
+
+def _has_unsaved_steps(progress: Progress) -> bool:
+    """A run that finishes saves its last step."""
+    return progress.checkpoints_saved > 0 and (progress.last_step or 0) > (progress.last_checkpoint_step or 0)
 
 
 def only_later_command_failed(

@@ -9,14 +9,21 @@ from slurmedic.policy.cause import may_have_been_warned
 from slurmedic.policy.completion import is_short_of_total
 from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.policy.stage_out import AfterTraining
+from slurmedic.signatures.phrases import phrase
 
 _FAR_SHORT, _NEARLY_ALL = 0.5, 0.95
+_GOT_A_SIGNAL = phrase("got_a_signal")
 
 
 def was_signalled(log: Diagnosis, progress: Progress, script: ScriptHints) -> bool:
     """Whether a signal came through Slurm before the last step. A helper's end is logged alike."""
     may_have_steps_left = not progress.total_steps or is_short_of_total(progress)
     return bool(log.cancelled_in_slurm) and may_have_steps_left and not script.has_a_helper_step
+
+
+def says_it_was_signalled(last_lines: Sequence[str], progress: Progress) -> bool:
+    """Slurm logs no USR1, nor a signal to the batch shell alone. The script's own timer may have sent it."""
+    return is_short_of_total(progress) and any(map(_GOT_A_SIGNAL.search, last_lines))
 
 
 def was_near_its_limit(job: Job, script: AfterTraining) -> bool:

@@ -151,6 +151,8 @@ def made_progress(attempts: Sequence[Attempt]) -> bool:
     """Whether the last attempt moved the run forward: by a checkpoint, or by steps if it shows none."""
     earlier, latest = _split(attempts)
     progress, saves = latest.progress, has_checkpointed([*earlier, latest])
+    if latest.succeeded and progress.reached is None and any(a.progress.reached is not None for a in earlier):
+        return False  # It has only saved again what it loaded.
     if further := _place_in_epochs(latest):
         record = max(filter(None, map(_place_in_epochs, earlier)), default=(-1, 0))
         return further > record and (progress.checkpoints_saved > 0 or not saves)

@@ -169,7 +169,7 @@ def _read(rule: _EventPattern, match: re.Match[str], line: str) -> ProgressReadi
                         texts.setdefault(name, text)
     reading = ProgressReading(rule.event, owner.name, owner.priority, owner.tentative, owner.bar)
     reading.label = texts.pop("label", "").strip().lower()[:40]
-    reading.final = rule.event is ProgressEvent.SAVED and bool(_FINAL.search(line))
+    reading.final = rule.event in (ProgressEvent.SAVING, ProgressEvent.SAVED) and bool(_FINAL.search(line))
     for name in ("step", "total"):
         if multiple := _MULTIPLES.get(texts.get(name, "")[-1:]):
             texts[name] = texts[name][:-1] + multiple

@@ -134,6 +134,7 @@ class Tracker:
         return leader.confirmed or (leader.rises >= MIN_RISES_TO_TRUST and not leader.complete)
 
     def add(self, reading: ProgressReading) -> Movement:
+        self.saved_final |= reading.final
         match reading.event:
             case ProgressEvent.STEP:
                 return self._step(reading)
@@ -145,7 +146,6 @@ class Tracker:
                 return self._begin_save(reading)
             case ProgressEvent.SAVED:
                 self.reports_saved = True
-                self.saved_final |= reading.final
                 self.end_save(reading.step)
             case ProgressEvent.LOADED:
                 self.loaded_checkpoint = True

@@ -164,6 +164,7 @@ def test_a_lock_up_on_several_nodes_blames_only_those_that_are_down():
         ("DOWN", "bad DIMM", 100, ("gpu-02",)),
         ("DOWN", "bad DIMM", 500, ()),
         ("DOWN", "planned: BIOS update", 100, ()),
+        ("DOWN", "stuck after an upgrade", 100, ("gpu-02",)),
         ("DOWN", "Not responding", 500, ("gpu-02",)),
         ("DOWN+NOT_RESPONDING", "dead", 500, ("gpu-02",)),
         ("DOWN", "Node unexpectedly rebooted", 500, ("gpu-02",)),

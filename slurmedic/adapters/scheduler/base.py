@@ -14,7 +14,7 @@ from slurmedic.adapters.scheduler.logpaths import NODE_NAME_SINCE
 from slurmedic.adapters.scheduler.notation import Release
 from slurmedic.adapters.scheduler.protocol import Origin, SchedulerError, SchedulerRefused
 from slurmedic.adapters.scheduler.records import Record, assemble, job_id_of, select
-from slurmedic.adapters.scheduler.steps import all_succeeded, steps_of
+from slurmedic.adapters.scheduler.steps import highest_status, steps_of
 from slurmedic.config.scheduler import SchedulerSettings
 from slurmedic.model import Dependency, Job, JobStep
 
@@ -89,8 +89,8 @@ class SlurmScheduler(ABC):
             for record in records
         }
 
-    async def steps_succeeded(self, job: Job) -> bool:
-        return await all_succeeded(job, self._timeout)
+    async def highest_step_status(self, job: Job) -> int | None:
+        return await highest_status(job, self._timeout)
 
     async def update(
         self, address: str, *, exclude_nodes: Sequence[str] | None = None, start_in: float | None = None

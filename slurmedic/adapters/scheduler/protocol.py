@@ -69,8 +69,8 @@ class OriginLister(Protocol):
 class StepStatusReader(Protocol):
     """Optional. Without it, errors that a script prints from another log may pass for its training's."""
 
-    async def steps_succeeded(self, job: Job) -> bool:
-        """Whether it is known that no step of the job has failed."""
+    async def highest_step_status(self, job: Job) -> int | None:
+        """As `wait` gives it: an exit code times 256, or a signal. None if it is not known."""
 
 
 class SchedulerWriter(Protocol):

@@ -90,8 +90,8 @@ class RestScheduler(SlurmScheduler):
         except SchedulerRefused:
             return await super().origins(job_ids)
 
-    async def steps_succeeded(self, job: Job) -> bool:
-        return await (await self._cli_fallback("tell how a job's steps ended")).steps_succeeded(job)
+    async def highest_step_status(self, job: Job) -> int | None:
+        return await (await self._cli_fallback("tell how a job's steps ended")).highest_step_status(job)
 
     async def close(self) -> None:
         await self._rest.close()

@@ -1,6 +1,7 @@
 """A running job's steps, through `squeue`, and whether their tasks are still there, through `sstat`."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from slurmedic.model import Job, JobStep
 
 _FIELDS = ("JobId", "StepId", "StartTime", "Nodes", "NumTasks", "StepName")
 # sstat asks each of a step's nodes, so only the largest steps are asked about, and not for long.
+_STATUS = re.compile(r"(?:(\d{1,3}):)?(\d{1,10})")
 _MAX_INSPECTED = 4
 _INSPECT_SECONDS = 5
 
@@ -27,14 +29,17 @@ async def steps_of(job: Job, timeout: float) -> list[JobStep]:
     return [*inspected, *steps[_MAX_INSPECTED:]]
 
 
-async def all_succeeded(job: Job, timeout: float) -> bool:
+async def highest_status(job: Job, timeout: float) -> int | None:
     """slurmctld keeps the highest status of a job's steps, with no accounting, and over all its attempts."""
     table, statuses = SlurmTable(("JobId", "DerivedEC")), []
     for part in job.placements:
         argv = ["squeue", "--noheader", "--all", "--local", "--states=all", f"--jobs={part.number}"]
         rows = table.rows((await commands.run([*argv, f"--Format={table.format}"], timeout)).output())
         statuses += [row["DerivedEC"] for row in rows if row["JobId"] == str(part.number)]
-    return bool(statuses) and set(statuses) <= {"0", "0:0"}
+    found = [_STATUS.fullmatch(status) for status in statuses]
+    if not found or None in found:
+        return None
+    return max(int(each[1] or 0) << 8 | int(each[2]) for each in filter(None, found))
 
 
 async def _listed(number: int, timeout: float) -> list[JobStep]:

@@ -24,6 +24,7 @@ _BURST_ACTIVITY = 3
 _FIRST_KEPT = 64
 _LAST_KEPT = 16
 _PROGRESS_KEPT = 4
+_MAX_STRIDES = 4
 _MAX_QUEUED_STEPS = 32
 """How long training may live on what a dead thread had queued for it."""
 
@@ -96,6 +97,9 @@ class AttemptLog:
         self.first_nan: NumberedLine | None = None
         self.last_progress: deque[NumberedLine] = deque(maxlen=_PROGRESS_KEPT)
         """The latest steps, saves and evaluations."""
+        self.final_save_line = 0
+        self._at_exit: tuple[int, int, int] | None = None
+        """The step, its stride and the advances so far, when a process was reported dead."""
         self._counted_again = False
         self._batches: int | None = None
         """In an epoch, by the line that sums it up. An evaluation prints the same line, with fewer."""
@@ -143,6 +147,14 @@ class AttemptLog:
         (match, step), advances = self._dead_thread, self.advances - self._dead_thread[0].advances
         steps = 0 if step is None else (self.tracker.last_step or step) - step
         return match if is_outlived(advances) and max(advances, abs(steps)) <= _MAX_QUEUED_STEPS else None
+
+    @property
+    def leapt_after_exit(self) -> bool:
+        """Whether the steps after a process's death are too far on to be the last of its own output."""
+        if self._at_exit is None:
+            return False
+        step, stride, advances = self._at_exit
+        return (self.tracker.last_step or 0) - step > _MAX_STRIDES * stride * (self.advances - advances) > 0
 
     @property
     def last_step(self) -> int | None:
@@ -209,6 +221,8 @@ class AttemptLog:
     def add(self, match: SignatureMatch) -> None:
         self.extend_burst(match.line)
         match.burst, match.advances = self.burst, self.advances
+        if match.role is Role.EXIT and Role.EXIT not in self._roles and self.advances > 1:
+            self._at_exit = self.tracker.last_step or 0, self.stride, self.advances
         if self._ending and _is_from_another_run(match, self._ending):
             ending = self._ending
             self._replace_matches(
@@ -248,6 +262,7 @@ class AttemptLog:
         if reading.event is ProgressEvent.METRICS and reading.count:
             self._batches = max(self._batches or 0, reading.count)
         self.starting_again |= reading.event is ProgressEvent.STARTING
+        self.final_save_line = quote.line if reading.final else self.final_save_line
         self._activity += movement is Movement.ACTIVITY
         if movement and quote not in self.last_progress:
             self.last_progress.append(quote)

@@ -13,7 +13,7 @@ from slurmedic.signatures import Catalogue, load_catalogue
 from slurmedic.signatures.hosts import PLACEMENT_WORDS
 
 _DUMP_WORDS = ("_temp_file", "debug info to ")
-_METRIC_WORDS = ("loss", "eval", "val", "checkpoint", "saved")
+_METRIC_WORDS = ("loss", "eval", "val", "checkpoint", "saved", "final")
 
 
 class RuleSet:

@@ -22,7 +22,7 @@ from slurmedic.controller.jobs.scripts import Scripts
 from slurmedic.logtext.lines import clean, split_prefix
 from slurmedic.logtext.slurm_lines import is_batch_shells, task_exit
 from slurmedic.model import Category, Diagnosis, JobStep
-from slurmedic.policy.closing_lines import killed_a_helper, were_printed
+from slurmedic.policy.closing_lines import killed_a_helper, rules_out, were_printed
 from slurmedic.policy.confirmation import Finding, Stall, is_another_runs, judge, remains_of
 from slurmedic.policy.stage_out import Remains
 from slurmedic.signatures.weight import only_quotes
@@ -108,13 +108,15 @@ class AlarmConfirmer:
             return False
         # Had training's step failed, srun would have said so. Slurm's status may be of any earlier step.
         reports_an_exit = any(map(task_exit, (*errors, *tracker.monitor.launches.current.slurm_lines)))
-        return not (reports_an_exit or script.hides_step_errors) or await self._steps_succeeded(runtime)
+        if not (reports_an_exit or script.hides_step_errors):
+            return True
+        return rules_out(await self._highest_step_status(runtime), errors)
 
-    async def _steps_succeeded(self, runtime: JobRuntime) -> bool:
-        if hasattr(self._scheduler, "steps_succeeded"):
+    async def _highest_step_status(self, runtime: JobRuntime) -> int | None:
+        if hasattr(self._scheduler, "highest_step_status"):
             with suppress(SchedulerError):
-                return await cast(StepStatusReader, self._scheduler).steps_succeeded(runtime.job)
-        return False
+                return await cast(StepStatusReader, self._scheduler).highest_step_status(runtime.job)
+        return None
 
     async def _steps(self, runtime: JobRuntime) -> list[JobStep] | None:
         if not hasattr(self._scheduler, "steps"):  # A site's adapter may pass calls on with `__getattr__`.

@@ -24,7 +24,12 @@ from slurmedic.model import Category, Diagnosis, Job, JobState
 from slurmedic.policy import notices
 from slurmedic.policy.cause import shows_only_in_exit_code
 from slurmedic.policy.completion import LastError, hidden_failure
-from slurmedic.policy.early_ends import may_hide_a_kill, was_near_its_limit, was_signalled
+from slurmedic.policy.early_ends import (
+    may_hide_a_kill,
+    says_it_was_signalled,
+    was_near_its_limit,
+    was_signalled,
+)
 from slurmedic.policy.script_hints import ScriptHints
 from slurmedic.policy.stage_out import AfterTraining
 from slurmedic.policy.start_checks import with_refusal
@@ -106,7 +111,7 @@ class EvidenceGatherer:
     ) -> Diagnosis | None:
         """The failure that the log of a job which exited 0 shows, if it shows one."""
         monitor, script = tracker.monitor, await self.script(runtime)
-        wait = tracker.status.stage_out
+        wait, hints = tracker.status.stage_out, script_hints(script)
         was_waited_for = wait is not None and wait.since >= monitor.errors.last_at
         error = LastError(
             monitor.launches.fatal,
@@ -116,6 +121,9 @@ class EvidenceGatherer:
             if tracker.only_counts_since_death
             else monitor.seconds_of_output_after_error,
             staged_out=was_waited_for or after_training(script).only_copies,
+            may_be_printed=hints.end.prints_a_file
+            and not hints.end.keeps_own_log
+            and (hints.has_a_helper_step or tracker.attempt.number > 0),
         )
         return hidden_failure(found, tracker.attempt.progress, error, tracker.attempt.nodes, script)
 
@@ -135,6 +143,7 @@ class EvidenceGatherer:
         log = log or await self.optional(runtime, self.logs.diagnose(runtime.tracked, tracker))
         signalled = log is not None and was_signalled(log, attempt.progress, await self.hints(runtime))
         found = Diagnosis(Category.NONE, interrupted=interrupted or signalled)
+        signalled |= says_it_was_signalled(tracker.last_lines, attempt.progress)
         return found, signalled or may_hide_a_kill(attempt, script)
 
     def _is_followed(self, runtime: JobRuntime) -> bool:

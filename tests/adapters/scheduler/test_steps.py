@@ -40,3 +40,11 @@ async def test_steps_are_listed_with_whether_a_task_has_exited(sandbox, schedule
 )
 def test_two_tasks_on_each_of_two_nodes(report, intact):
     assert is_intact(JobStep("7.0", "python", 0, ("n1", "n2"), 4), report) is intact
+
+
+async def test_an_exit_code_outranks_a_signal_in_the_steps_status(sandbox, scheduler):
+    killed = "srun sh -c 'kill -9 $$'\n"
+    scripts = {"srun true\n": 0, killed: 9, f"srun sh -c 'exit 3'\n{killed}": 3 << 8}
+    jobs = [sandbox.submit(script + "true") for script in scripts]
+    ended = [await read(scheduler, job, state=JobState.COMPLETED) for job in jobs]
+    assert [await scheduler.highest_step_status(job) for job in ended] == list(scripts.values())

@@ -252,10 +252,12 @@ def test_a_dependent_that_starts_just_as_its_parent_is_requeued_is_named(sim):
         (1, of_1000(1, 20) + saved(20) + "Stop requested by user, exiting.\n"),
         (139, of_1000(0, 990, 10) + "Saved model\n" + SEGFAULT),
         (1, of_1000(0, 990, 10) + saved(990)),
+        (139, saved(900) + of_1000(910, 990, 10) + "Saving final model\nval loss 0.6\n" + SEGFAULT),
+        (139, of_1000(1, 998) + SEGFAULT + of_1000(999, 1000)),
         (139, of_1000(500, 990, 10) + FINAL + SEGFAULT),
         (139, of_unknown(1, 20) + "Checkpoint saved: out/model_final.pt\n" + SEGFAULT),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_failure_after_training_has_finished_is_only_a_notice(sim, code, log):
     sim.start()
@@ -294,8 +296,20 @@ def test_a_failure_with_work_left_is_restarted(sim, comment, log):
         of_1000(0, 990, 10) + saved(990) + KILLED,
         of_unknown(1, 20) + "Saved checkpoint runs/final/20.pt\n" + SEGFAULT,
         of_unknown(1, 20) + FINAL + of_unknown(21, 30) + SEGFAULT,
+        saved(900) + of_1000(910, 990, 10) + "Saving final model\n" + SEGFAULT,
+        of_1000(1, 20) + SEGFAULT + "The baseline:\n" + of_1000(1000, 1000) + FINAL + "Training complete\n",
     ],
-    ids=["no save", "steps left", "from one", "finally", "killed", "a directory", "went on"],
+    ids=[
+        "no save",
+        "steps left",
+        "from one",
+        "finally",
+        "killed",
+        "a directory",
+        "went on",
+        "saving",
+        "printed",
+    ],
 )
 def test_so_is_one_whose_last_save_may_not_be_trainings_end(sim, log):
     sim.start()

@@ -212,7 +212,7 @@ def test_work_outweighs_the_mere_text_of_an_error(start, before, rank, waits):
     )
     world.fall_silent(rank, WAITS)
     error = "RuntimeError: CUDA error: unspecified launch failure\n"
-    world.logs.write(world.job, before + error + "Generating answers now\n")
+    world.logs.write(world.job, before + error + "Answer: that GPU is faulty\n")
     assert (not world.seconds_to_restart(100)) is waits
 
 

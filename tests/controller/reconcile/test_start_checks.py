@@ -24,6 +24,13 @@ REFUSED = {
         1,
         "out is in use\r\n\r\nPass --force.\r\n",
     ),
+    "an else branch": (
+        "if mkdir l; then trap 'rmdir l' EXIT; echo mine; else echo busy; echo Try later.; exit 1; fi"
+        + TRAIN,
+        1,
+        "busy\nTry later.\n",
+    ),
+    "a required variable": (': "${DATA:?set it}"' + TRAIN, 1, "/spool/slurm_script: line 1: DATA: set it\n"),
     "a function": (DIE + '[ -n "$1" ] || die "name a config"' + TRAIN, 2, "job.sh: name a config\n"),
 }
 RETRIED = {
@@ -35,6 +42,7 @@ RETRIED = {
     "a lock that is ignored": ("flock -n 9 || true\npython train.py", 1, ""),
     "a silent test": ("[ -f data ] || exit 1\npython train.py", 1, ""),
     "a check of the GPUs": ("nvidia-smi -L || { echo no; exit 1; }" + TRAIN, 1, "no\n"),
+    "a command's output": ('L=$(nvidia-smi -L)\n[ -z "$L" ] && { echo no; exit 1; }' + TRAIN, 1, "no\n"),
     "a check of a device": ("[ -e /dev/nvidia0 ] || { echo no; exit 1; }" + TRAIN, 1, "no\n"),
     "the restart count": ('[ -z "$SLURM_RESTART_COUNT" ] && { echo no; exit 1; }' + TRAIN, 1, "no\n"),
     "it changes its answer": ("[ -f seen ] || { touch seen; echo no; exit 1; }" + TRAIN, 1, "no\n"),

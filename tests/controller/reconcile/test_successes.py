@@ -43,6 +43,16 @@ def test_a_job_is_continued_only_while_it_has_steps_left(sim, log, is_continued)
     assert (("restart", "default") in told(sim, job)) is is_continued
 
 
+def test_saving_again_without_a_step_is_no_progress(sim):
+    sim.start()
+    job = succeed(sim, of_1000(1, 20) + "Saved checkpoint to out/\n", comment=GOES_ON)
+    sim.runs(job, attempt=1)
+    sim.exit(job, 0, "Saved checkpoint to out/\n")
+    sim.polls()
+
+    assert [each for each in told(sim, job) if each[0] == "restart"] == [("restart", "default")]
+
+
 def test_the_first_attempt_shows_that_the_steps_count_from_zero(sim):
     sim.start()
     job = succeed(sim, of_1000(0, 500) + saved(500), comment=GOES_ON)
@@ -59,6 +69,7 @@ def test_the_first_attempt_shows_that_the_steps_count_from_zero(sim):
         (TRAIN, of_1000(1, 20) + STEP_CANCELLED + saved(20), True),
         (TRAIN, of_unknown(1, 20) + ASKED, True),
         (f"{TRAIN} &\nwait", of_1000(1, 20) + ASKED, True),
+        (TRAIN, of_1000(1, 20) + "Received signal 10, saving\n" + saved(20), True),
         (PIPED, of_1000(1, 20), True),
         (PIPED, of_1000(1, 20) + saved(20), True),
         (TRAIN, of_1000(1, 20) + saved(20), False),
@@ -67,7 +78,7 @@ def test_the_first_attempt_shows_that_the_steps_count_from_zero(sim):
         (PIPED, of_1000(1, 20) + "Early stopping triggered\n", False),
         (f"set -o pipefail\n{PIPED}", of_1000(1, 20) + saved(20), False),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_child_stays_held_if_its_parent_did_not_choose_to_stop(sim, script, log, is_held):
     sim.start()

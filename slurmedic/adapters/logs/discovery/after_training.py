@@ -70,7 +70,7 @@ def _parsed(script: str) -> AfterTraining:
         killed_after=_killed_after(training),
         can_fail_later=trainings == 1 and _can_fail_later(training, listed[place + 1 :]),
         hides_a_kill=not launches and StatusLoss.PIPE in training.status_losses,
-        start_checks=tuple(start_checks(listed[: place + 1])),
+        start_checks=tuple(start_checks(listed[: place + 1], script)),
     )
 
 

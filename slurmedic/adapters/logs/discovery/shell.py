@@ -171,7 +171,10 @@ class _Walk:
         elif node.type == "test_command":
             self._block(node, scope)
             words = ("[", *self._words(list(_operands(node)), scope))
-            self.commands.append(Command(words, scope.variables["PWD"], (), in_launch=scope.in_launch))
+            where = scope.variables["PWD"]
+            self.commands.append(
+                Command(words, where, (), in_launch=scope.in_launch, branches=scope.branches)
+            )
         elif node.type == "function_definition":
             if body := node.child_by_field_name("body"):
                 self.functions[_text(node.child_by_field_name("name"))] = body

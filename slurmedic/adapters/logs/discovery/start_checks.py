@@ -9,7 +9,10 @@ from slurmedic.policy.start_checks import StartCheck
 _PRINTS = ("echo", "printf")
 _LOCKS = ("flock", "lockfile", "mkdir")
 _TESTS = ("[", "test")
-_FILE_OR_SETTING = re.compile(r"-[defLnrswxz]")
+_FILES, _SETTINGS = frozenset(f"-{letter}" for letter in "defLrswx"), frozenset({"-n", "-z"})
+_REQUIRED = re.compile(r"\$\{(\w+):?\?")
+_COMPUTED = re.compile(r"\b(\w+)=\"?(?:\$\(|`)")
+_TESTED = re.compile(r"-[nz] +\"?\$\{?(\w+|\()")
 # The answer may be another after a restart, or on another node.
 _MAY_CHANGE = re.compile(rf"{FIELD}[rN]|^/(?:dev|proc|sys)/")
 _DOES_NOT_WAIT = re.compile(r"-[a-z]*[nw][a-z]*|--(?:nonblock|nb|wait|timeout)\b.*")
@@ -17,29 +20,55 @@ _FILLED_IN = re.compile(rf"{FIELD}(?:\{{[^}}]*\}}|.)|[{UNKNOWN}{WORK_DIR}{HOME}]
 _MAX_GAPS = 4
 
 
-def start_checks(listed: Sequence[Command]) -> Iterator[StartCheck]:
+def start_checks(listed: Sequence[Command], script: str) -> Iterator[StartCheck]:
     """`listed` are the script's commands up to its training. A check does no more than print and exit."""
-    test, message = None, None
-    for command in listed:
+    for name in set(_REQUIRED.findall(script)) - set(_COMPUTED.findall(script)):
+        yield from (StartCheck(status, rf".*: (?:line )?\d+: {name}: .*") for status in (1, 2))
+    options = _FILES if _tests_an_output(script) else _FILES | _SETTINGS
+    for test, message, following in _decisions(listed):
+        status = "".join(following.words[1:2]) if following and following.program == "exit" else ""
+        if re.fullmatch(r"[1-9]\d{0,2}", status, re.ASCII):
+            if _is_check(test, options) and (message or test.program == "flock"):
+                yield StartCheck(int(status), message)
+        elif _fails_if_locked(test):
+            yield StartCheck(1, None)
+
+
+def _decisions(listed: Sequence[Command]) -> Iterator[tuple[Command, str | None, Command | None]]:
+    """Each command that is no print, with the last message and the command that follow it."""
+    conditions: dict[int, Command] = {}
+    test: Command | None = None
+    message: str | None = None
+    for before, command in zip([None, *listed], listed, strict=False):
+        for choice, _ in command.branches:
+            conditions.setdefault(choice, command)
+        if before and command.branches and _is_in_another_branch(before, *command.branches[-1]):
+            test, message = conditions[command.branches[-1][0]], None
         if command.program in _PRINTS:
             message = _pattern(command) or message
             continue
-        if command.program == "exit" and test and _is_check(test):
-            status = "".join(command.words[1:2])
-            if re.fullmatch(r"[1-9]\d{0,2}", status, re.ASCII) and (message or test.program == "flock"):
-                yield StartCheck(int(status), message)
-        elif test and _fails_if_locked(test):
-            yield StartCheck(1, None)
+        if test:
+            yield test, message, command
         test, message = command, None
-    if test and _fails_if_locked(test):
-        yield StartCheck(1, None)
+    if test:
+        yield test, message, None
 
 
-def _is_check(command: Command) -> bool:
+def _is_in_another_branch(command: Command, choice: int, branch: int) -> bool:
+    return dict(command.branches).get(choice, branch) != branch
+
+
+def _tests_an_output(script: str) -> bool:
+    """What a command prints, such as nvidia-smi, is no setting."""
+    computed = {"(", *_COMPUTED.findall(script)}
+    return not computed.isdisjoint(_TESTED.findall(script))
+
+
+def _is_check(command: Command, options: frozenset[str]) -> bool:
     if any(map(_MAY_CHANGE.search, command.words)):
         return False
     if command.program in _TESTS:
-        return any(map(_FILE_OR_SETTING.fullmatch, command.words))
+        return not options.isdisjoint(command.words)
     return command.program in _LOCKS or command.words[:2] == ("kill", "-0")
 
 
