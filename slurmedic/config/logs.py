@@ -63,3 +63,8 @@ class LogSettings(BackendSettings):
     """How late lines may arrive before the backend counts as lagging."""
     options: dict[str, Any] = Field(default_factory=dict)
     """A third-party adapter's own settings."""
+
+    @property
+    def read_delay(self) -> float:
+        """How much later than it was printed a line may be dated."""
+        return 2 * self.poll_interval + 1

@@ -87,6 +87,12 @@ def has_returned(remains: Remains, processes: Sequence[ProcessActivity] | None) 
     return processes is not None and all(each.age <= remains.seconds for each in commands)
 
 
+def is_copying(processes: Sequence[ProcessActivity], silent_for: float) -> bool:
+    """Whether the script itself has gone on to a command that moves data."""
+    new = (each for each in processes if each.run_by_script and each.age <= silent_for)
+    return any(each.reads + each.writes >= _NEW_PROCESS_IO for each in new)
+
+
 def sign_of_stage_out(
     remains: Remains, processes: Sequence[ProcessActivity] | None, *, has_failed: bool
 ) -> Sign | None:

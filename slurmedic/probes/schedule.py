@@ -33,6 +33,8 @@ class ProbeHistory:
     restart_due_at: float | None = None
     """When the job would have been restarted, had it not been busy."""
     put_off_until: float = 0
+    copied_at: float | None = None
+    """When a command that the script had gone on to was last seen to move data."""
 
     def of(self, silent_since: float) -> "ProbeHistory":
         """Any sign of life makes all that was found void."""

@@ -80,7 +80,7 @@ class AlarmConfirmer:
             with suppress(SchedulerUnavailable):
                 steps = await self._steps(runtime)
         if after.has_work and tracker.monitor.launches.current.last_step is None and not stall.slurm_lines:
-            stall = replace(stall, since=stall.since - self._read_delay)
+            stall = replace(stall, since=stall.since - self._context.settings.logs.read_delay)
         return remains_of(stall, steps, script_hints(script), after, self._context.clock.wall())
 
     async def disown_printed_log(self, runtime: JobRuntime, tracker: AttemptTracker) -> bool:
@@ -154,8 +154,4 @@ class AlarmConfirmer:
             # With no exit to go by, only a step that began after training was seen at work is another.
             return max(seen.moved_at - 1, 0 if launch.slurm_lines else attempt.first_step_at or 0)
         failed_at = self._context.clock.wall() - tracker.monitor.seconds_since_failure(seen.observed)
-        return failed_at - (self._read_delay if launch.slurm_lines else 0)
-
-    @property
-    def _read_delay(self) -> float:
-        return 2 * self._context.settings.logs.poll_interval + 1
+        return failed_at - (self._context.settings.logs.read_delay if launch.slurm_lines else 0)

@@ -124,13 +124,14 @@ class AnomalyResponder:
         if not has_failed and may_be_done(progress) and has_returned(remains, tracker.workload):
             return replace(cause_of_anomaly(anomaly, None), after_training=True)
         sign = sign_of_stage_out(remains, tracker.workload, has_failed=has_failed)
-        if tracker.stage_out and not has_failed:
+        now, copied_at = tracker.seen.observed, tracker.probes.copied_at
+        so_far = tracker.stage_out or StageOutWait(now, now if sign or copied_at is None else copied_at)
+        if (tracker.stage_out or copied_at is not None) and not has_failed:
             sign = sign or NEXT_STAGE
         if sign is None or runtime.running_attempt is not tracker or not monitor.alarmed:
             return diagnosis
-        now = tracker.seen.observed
         bounds = settings.detectors.hang.restart_after, settings.probes.max_put_off
-        if (wait := (tracker.stage_out or StageOutWait(now, now)).extended(sign, now, *bounds)) is None:
+        if (wait := so_far.extended(sign, now, *bounds)) is None:
             return diagnosis
         notice = notices.staging_out(diagnosis, sign.summary, *bounds)
         await self._commit(runtime, tracker, transitions.StagingOut(wait, notice, diagnosis))

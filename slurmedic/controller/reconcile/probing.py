@@ -19,6 +19,7 @@ from slurmedic.controller.reconcile.transitions import State, Transition
 from slurmedic.controller.reconcile.writer import TransitionWriter
 from slurmedic.model import Anomaly, AnomalyKind, Attempt, Plan, ProbeFinding, ProbeVerdict
 from slurmedic.policy import notices
+from slurmedic.policy.stage_out import is_copying
 from slurmedic.probes.grouping import for_storage
 from slurmedic.probes.hang import judge_gpus, judge_silence
 from slurmedic.probes.reports import workload_of
@@ -167,6 +168,8 @@ class Probing:
             settings.probes,
             settings.detectors.hang.restart_after,
         )
+        if is_copying(tracker.workload or (), silent_for + settings.logs.read_delay):
+            history = replace(history, copied_at=seen.observed)
         if finding and history.verdict:
             finding = for_storage(replace(finding, verdict=history.verdict), self._context.clock.wall())
         is_news = (history.verdict, history.fingerprint) != (before.verdict, before.fingerprint)

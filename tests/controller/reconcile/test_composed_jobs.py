@@ -16,6 +16,6 @@ def test_each_fault_is_recovered_or_reported():
 def test_rare_compositions_are_handled_too():
     """A stage after a long copy, a helper's late error, a crash one step short, and a monitor that counts."""
     assert dict(outcomes([3872, 4124], faulty=False)) == {3872: "notice", 4124: "notice"}
-    assert not set(WRONG) & set(dict(outcomes([25741, 28445], faulty=False)).values())
+    assert not set(WRONG) & set(dict(outcomes([25741, 28445, 32453], faulty=False)).values())
     faulty = {2176: "reported", 5082: "recovered", 20361: "reported"}
     assert dict(outcomes(list(faulty), faulty=True)) == faulty
