@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from slurmedic.model import Diagnosis
 
 __all__ = ["__version__", "analyze"]
-__version__ = "0.3.1"
+__version__ = "0.3.2"
 
 _Path = str | os.PathLike[str]
 
