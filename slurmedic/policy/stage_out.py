@@ -89,8 +89,11 @@ def has_returned(remains: Remains, processes: Sequence[ProcessActivity] | None) 
 
 def is_copying(processes: Sequence[ProcessActivity], silent_for: float) -> bool:
     """Whether the script itself has gone on to a command that moves data."""
-    new = (each for each in processes if each.run_by_script and each.age <= silent_for)
-    return any(each.reads + each.writes >= _NEW_PROCESS_IO for each in new)
+    return any(each.run_by_script and each.age <= silent_for and _moves_data(each) for each in processes)
+
+
+def _moves_data(new: ProcessActivity) -> bool:
+    return new.reads + new.writes >= _NEW_PROCESS_IO
 
 
 def sign_of_stage_out(
@@ -109,7 +112,7 @@ def sign_of_stage_out(
     shells = [each for each in processes if each.shell and each.run_by_script]
     replaced = has_failed and may_go_on and remains.step_has_gone and not shells
     new = [each for each in processes if each.age <= remains.seconds or (replaced and each.run_by_script)]
-    moving = [each for each in new if each.reads + each.writes >= _NEW_PROCESS_IO]
+    moving = list(filter(_moves_data, new))
     if moving := moving or [each for each in processes if each.writes >= _BULK_WRITES]:
         return Sign(f"`{moving[0].program}` is moving data on {moving[0].node}.", True)
     begun = [

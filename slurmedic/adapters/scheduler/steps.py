@@ -14,8 +14,8 @@ from slurmedic.adapters.scheduler.tables import SlurmTable
 from slurmedic.model import Job, JobStep
 
 _FIELDS = ("JobId", "StepId", "StartTime", "Nodes", "NumTasks", "StepName")
-# sstat asks each of a step's nodes, so only the largest steps are asked about, and not for long.
 _STATUS = re.compile(r"(?:(\d{1,3}):)?(\d{1,10})")
+# sstat asks each of a step's nodes, so only the largest steps are asked about, and not for long.
 _MAX_INSPECTED = 4
 _INSPECT_SECONDS = 5
 

@@ -90,10 +90,10 @@ class SignatureMatch:
     @property
     def relayed(self) -> bool:
         """A client has printed the error of a server, which may be on any node."""
+        if not self.signature.blames_node:
+            return False
         before = self.text.partition(self.matched)[0]
-        return (
-            self.signature.blames_node and bool(_RELAYED.search(before)) and not _OWN_HOST.search(self.text)
-        )
+        return bool(_RELAYED.search(before)) and not _OWN_HOST.search(self.text)
 
     def precedes(self, other: "SignatureMatch") -> bool:
         """Whether this comes first. Lines of different files have no known order."""

@@ -62,10 +62,8 @@ class Releases:
         forgotten = await context.store.read(jobs.forgotten_jobs_called, tracked.job.user, references)
         lineage = trace_parents(tracked, queue, [replace(each.job, state=each.outcome) for each in forgotten])
         child.update(replace(child.tracked, parents=lineage.parents))
-        known = [
-            *forgotten,
-            *(runtime.tracked for runtime in self._registry.by_key.values() if not runtime.tracked.gone),
-        ]
+        parents = (self._registry.with_id(parent.job_id) for parent in lineage.parents)
+        known = [*forgotten, *(each.tracked for each in parents if each and not each.tracked.gone)]
         stopped = {each.job.job_id for each in known if each.stopped_early_in == each.job.attempt}
         plan = decide_release(lineage, undecided, stopped)
         if plan is None or plan == child.release_plan:

@@ -115,7 +115,8 @@ def _program_name(command: Command) -> str:
     return ""
 
 
-def own_commands(script: str) -> list[Command]:
+@lru_cache(maxsize=8)  # A script's hints are asked for at about the same time.
+def own_commands(script: str) -> tuple[Command, ...]:
     """The script's own commands, and then those of its traps on EXIT and ERR."""
     listed = commands(script, lambda _: None)
     traps = [
@@ -125,7 +126,7 @@ def own_commands(script: str) -> list[Command]:
     ]
     if traps:
         listed = commands("\n".join([script, *traps]), lambda _: None)
-    return [command for command in listed if not command.in_launch]
+    return tuple(command for command in listed if not command.in_launch)
 
 
 def _copies(command: Command) -> bool:
